@@ -1,0 +1,1 @@
+"""Where posts come from: file readers, named datasets, the simulator and the replay."""

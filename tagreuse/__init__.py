@@ -1,0 +1,1 @@
+"""A streaming simulator and recommender for social tagging."""

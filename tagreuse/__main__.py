@@ -1,0 +1,3 @@
+from tagreuse.cli import main
+
+main(prog_name="tagreuse")

@@ -1,0 +1,1 @@
+"""The model: posts, state, algorithms, metrics, the engine and its store."""

@@ -1,0 +1,15 @@
+"""What one post may hold, wherever it comes from."""
+
+MAX_TAGS_PER_POST = 2_000
+MAX_TAG_LENGTH = 1_000
+"""Characters."""
+MAX_FIELD_LENGTH = 16_384
+"""Characters in a user, a resource, a title or an id."""
+MAX_MESSAGE_BYTES = 256 * 1024
+"""One live post or other change, as JSON."""
+MAX_CLOCK_LEAD = 24 * 3600
+"""Seconds by which a live post's time may be ahead of its arrival."""
+LATEST_TIME = 7_258_118_400
+"""The year 2200, in Unix seconds."""
+REMEMBERED_IDS = 100_000
+"""A live post is a repeat if one of this many before it, among those with an id, had its id."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import unavailable
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder that holds ml-10m, lastfm-2k and the other real datasets."""
+    folder = os.environ.get("TAGREUSE_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        unavailable("TAGREUSE_TEST_DATA does not name a folder of real datasets")
+    return Path(folder).resolve()
