@@ -1,0 +1,41 @@
+"""A loaded tag log."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+POST_SCHEMA = pl.Schema(
+    {
+        "user": pl.String(),
+        "resource": pl.String(),
+        "time": pl.Float64(),
+        "last_row_time": pl.Float64(),
+        "tags": pl.List(pl.String),
+        "spellings": pl.List(pl.String),
+        "title": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Posts, and where they came from.
+
+    `posts` follows `POST_SCHEMA`, with one row for all that a user gave a resource, in the order
+    of the posts' first rows in the source. `time` is the latest time of those rows and
+    `last_row_time` that of the last one, both in Unix seconds. `tags` are normalised, and
+    `spellings` are the same tags as the user wrote them. Two Boolean columns are there only if
+    the source knows them: `held_out` for a given split, and `private`.
+    """
+
+    name: str
+    posts: pl.DataFrame = field(repr=False)
+    simulated: bool = False
+    known_as: str | None = None
+    """`movielens` or `lastfm`, if these are exactly the posts behind the published figures."""
+    layout: str = ""
+    """What the source turned out to be, in words."""
+    rows: int = 0
+    """How many rows the source held."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """What was left out, such as `{"posts without tags": 3}`."""

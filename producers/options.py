@@ -1,0 +1,34 @@
+"""How to read a source. The command line imports this, so it stays light."""
+
+from dataclasses import dataclass
+
+from tagreuse_state.errors import TagreuseError
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    """What a file can't say for itself. Most files need none of these."""
+
+    user_column: str | None = None
+    resource_column: str | None = None
+    tag_column: str | None = None
+    time_column: str | None = None
+    title_column: str | None = None
+    hashtags_from: str | None = None
+    """A text column whose #hashtags are the tags."""
+    tag_separator: str | None = None
+    """What divides the tags in one cell: any text, `space`, or `none` for one tag a cell."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February. By default the file's other dates must settle it."""
+    encoding: str | None = None
+    sample_users: float = 1.0
+    """The share of users to keep."""
+    sample_seed: int = 0
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.sample_users <= 1:
+            raise TagreuseError(
+                f"The share of users to sample must be above 0 and at most 1, "
+                f"not {self.sample_users}."
+            )

@@ -1,0 +1,58 @@
+"""The options of every command that takes DATA."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from producers.options import LoadOptions
+
+OPTIONS = [
+    *(
+        click.option(f"--{role}-column", metavar="NAME", help=f"The column that holds {content}.")
+        for role, content in {
+            "user": "the user",
+            "resource": "what was tagged",
+            "tag": "a tag or a list of tags",
+            "time": "the time",
+            "title": "the resource's title",
+        }.items()
+    ),
+    click.option("--hashtags-from", metavar="NAME", help="Take #hashtags from this text column."),
+    click.option(
+        "--tag-separator",
+        metavar="TEXT",
+        help="What divides the tags in a cell: any text, 'space', or 'none'.",
+    ),
+    click.option(
+        "--day-first/--month-first",
+        default=None,
+        help="How to read 01/02/2024, if the other dates don't settle it.",
+    ),
+    click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1251."),
+    click.option(
+        "--sample-users",
+        type=click.FloatRange(0, 1, min_open=True),
+        default=1.0,
+        metavar="SHARE",
+        help="Keep this share of the users, such as 0.03, drawn while reading.",
+    ),
+    click.option("--sample-seed", default=0, metavar="N", help="The seed of --sample-users."),
+    click.option("--skip-bad-rows", is_flag=True, help="Skip and count malformed rows."),
+]
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options for loading. The command gets them as one argument, `load_options`."""
+
+    @functools.wraps(command)
+    def with_load_options(*args: Any, **kwargs: Any) -> Any:
+        given = {field.name: kwargs.pop(field.name) for field in fields(LoadOptions)}
+        return command(*args, load_options=LoadOptions(**given), **kwargs)
+
+    decorated: Callable[..., Any] = with_load_options
+    for option in reversed(OPTIONS):
+        decorated = option(decorated)
+    return decorated
