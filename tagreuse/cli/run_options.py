@@ -1,0 +1,83 @@
+"""The options that say what a run scores, shared by the commands that start one."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tagreuse_state.algorithms import ALGORITHMS, DEFAULT_ALGORITHMS, GROUPS, choose, with_decays
+from tagreuse_state.settings import Protocol, Settings, Split
+
+Command = Callable[..., Any]
+
+
+def split_options(command: Command, protocol: Protocol | None = "last") -> Command:
+    """Pass the command a `split: Split`. With no default protocol, that is None unless asked."""
+
+    @click.option(
+        "--protocol",
+        type=click.Choice(["last", "all", "paper"], case_sensitive=False),
+        default=protocol,
+        show_default=True,
+        help="Score each user's last post, every post, or the paper's held-out posts.",
+    )
+    @click.option(
+        "--validation",
+        is_flag=True,
+        help="Drop each user's last post first, to choose settings without seeing the test posts.",
+    )
+    @click.option(
+        "--shuffle-ties",
+        is_flag=True,
+        help="Put posts with equal times in random order, not the file's.",
+    )
+    @click.option(
+        "--sample-scored",
+        type=click.IntRange(1, 2**31),
+        metavar="N",
+        help="Score only N of the protocol's posts, drawn at random.",
+    )
+    @click.option(
+        "--seed",
+        type=click.IntRange(0, 2**31),
+        default=0,
+        metavar="N",
+        help="Seeds shuffles, samples and the learning algorithms.",
+    )
+    @functools.wraps(command)
+    def with_split(
+        protocol: Protocol | None,
+        validation: bool,
+        shuffle_ties: bool,
+        sample_scored: int | None,
+        seed: int,
+        **others: Any,
+    ) -> Any:
+        split = protocol and Split(protocol, validation, shuffle_ties, sample_scored, seed)
+        return command(split=split, **others)
+
+    return with_split
+
+
+def run_options(command: Command) -> Command:
+    """Pass the command a `settings: Settings`."""
+
+    @split_options
+    @click.option(
+        "--algorithms",
+        default=",".join(DEFAULT_ALGORITHMS),
+        metavar="A,B,...",
+        help=f"Any of {', '.join(ALGORITHMS)}; or a group: {', '.join(GROUPS)}. "
+        "Set a parameter as in bll:d=0.3.",
+    )
+    @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
+    @functools.wraps(command)
+    def with_settings(split: Split, algorithms: str, decay: str | None, **others: Any) -> Any:
+        chosen = with_decays(choose(algorithms), decay.split(",")) if decay else choose(algorithms)
+        return command(settings=Settings(split, chosen), **others)
+
+    return with_settings
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")

@@ -1,0 +1,99 @@
+"""Running a stream through the engine in this process, with no broker."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.posts import Posts
+from tagreuse_state.protocols import Stream
+from tagreuse_state.ranking import Rankings
+from tagreuse_state.settings import Settings
+
+CHECKPOINT_SECONDS = 2.0
+_STEP_SECONDS = 0.25
+
+OnRanked = Callable[[Engine, Rankings], None]
+
+
+def run(
+    stream: Stream,
+    settings: Settings,
+    *,
+    folder: Path | None = None,
+    on_progress: Callable[[int], None] | None = None,
+    on_ranked: OnRanked | None = None,
+) -> Engine:
+    """The engine after the whole stream. With a folder it checkpoints there, and resumes."""
+    if folder is None:
+        engine = Engine(settings)
+        for _ in _steps(engine, stream, on_progress, on_ranked):
+            pass
+        return engine
+
+    from tagreuse_state.store import Store
+
+    with Store(folder) as store:
+        fingerprint = stream.fingerprint.encode()
+        engine, stored_fingerprint = store.load() or (Engine(settings), fingerprint)
+        _check_resumable(engine, settings, stored_fingerprint == fingerprint, len(stream), folder)
+        due = time.monotonic() + CHECKPOINT_SECONDS
+        for _ in _steps(engine, stream, on_progress, on_ranked):
+            if time.monotonic() > due or engine.position == len(stream):
+                store.save(engine, fingerprint)
+                due = time.monotonic() + CHECKPOINT_SECONDS
+    return engine
+
+
+def _check_resumable(
+    engine: Engine, settings: Settings, same_data: bool, posts: int, folder: Path
+) -> None:
+    if engine.settings != settings:
+        difference = "other settings"
+    elif not same_data:
+        difference = "other data"
+    elif engine.position > posts:
+        difference = "live posts on top of this data"
+    else:
+        if engine.position:
+            logging.getLogger("tagreuse").info(
+                f"Resuming from {folder}, after {engine.position:,} of {posts:,} posts."
+            )
+        return
+    raise TagreuseError(
+        f"{folder} holds a run with {difference}; choose another run name or folder"
+    )
+
+
+def _steps(
+    engine: Engine,
+    stream: Stream,
+    on_progress: Callable[[int], None] | None,
+    on_ranked: OnRanked | None,
+) -> Iterator[None]:
+    """Process the rest of the stream in steps short enough for progress and Ctrl-C to show."""
+    size = 1024
+    for posts in _prefetched(stream.batches(start=engine.position)):
+        start = 0
+        while start < len(posts):
+            step = posts.slice(start, start + size)
+            began = time.monotonic()
+            engine.process(step, on_ranked and (lambda rankings: on_ranked(engine, rankings)))
+            quick = time.monotonic() - began < _STEP_SECONDS
+            size = min(size * 2, len(posts)) if quick else max(size // 2, 64)
+            start += len(step)
+            if on_progress:
+                on_progress(engine.position)
+            yield
+
+
+def _prefetched(batches: Iterator[Posts]) -> Iterator[Posts]:
+    """Gather the next batch on another core while this one is processed."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (posts := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield posts

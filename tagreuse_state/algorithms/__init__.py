@@ -1,0 +1,108 @@
+"""The registry of algorithms. It imports none of them, so that the command line starts fast."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tagreuse_state.errors import TagreuseError
+
+MAX_ALGORITHMS = 64
+
+
+class Parameter(NamedTuple):
+    default: float
+    lowest: float
+    highest: float
+
+
+class Algorithm(NamedTuple):
+    model: str
+    """`module:Class` of its `Model`, within this package."""
+    parameters: Mapping[str, Parameter] = {}
+
+
+_DECAY = {"d": Parameter(0.5, 0.01, 2.0)}
+
+ALGORITHMS = {
+    "frequency": Algorithm("counting:Counting"),
+    "recency": Algorithm("counting:Counting"),
+    "semcon": Algorithm("counting:Counting"),
+    "girp": Algorithm("counting:Counting"),
+    "bll": Algorithm("counting:Counting", _DECAY),
+    "bll_ac": Algorithm("counting:Counting", _DECAY),
+    "mp_r": Algorithm("counting:Counting"),
+    "bll_ac_mp_r": Algorithm("counting:Counting", _DECAY | {"beta": Parameter(0.5, 0, 1)}),
+}
+
+COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == "counting:Counting")
+GROUPS = {
+    "counting": COUNTING,
+    "paper": (*COUNTING[:6], "folkrank", "pitf"),
+    "all": tuple(ALGORITHMS),
+}
+DEFAULT_ALGORITHMS = COUNTING
+
+
+class Choice(NamedTuple):
+    """An algorithm with a value for each of its parameters."""
+
+    name: str
+    parameters: dict[str, float]
+
+    @classmethod
+    def parse(cls, text: str) -> "Choice":
+        """Read `name` or `name:parameter=value:...`."""
+        name, *assignments = (part.strip() for part in text.lower().split(":"))
+        if name not in ALGORITHMS:
+            close = difflib.get_close_matches(name, ALGORITHMS, n=1)
+            raise TagreuseError(
+                f"unknown algorithm {name!r}{f' (did you mean {close[0]}?)' if close else ''}; "
+                f"choose from {', '.join(ALGORITHMS)}, or a group: {', '.join(GROUPS)}"
+            )
+        known = ALGORITHMS[name].parameters
+        values = {key: parameter.default for key, parameter in known.items()}
+        for assignment in assignments:
+            key, _, value = assignment.partition("=")
+            if key not in known:
+                raise TagreuseError(
+                    f"{name} has no parameter {key!r}; it has {', '.join(known) or 'none'}"
+                )
+            values[key] = _checked(f"{name}'s {key}", value, known[key])
+        return cls(name, values)
+
+    def __str__(self) -> str:
+        """The shortest spelling, which names the algorithm in results."""
+        known = ALGORITHMS[self.name].parameters
+        changed = {key: v for key, v in self.parameters.items() if v != known[key].default}
+        return ":".join([self.name, *(f"{key}={value:.12g}" for key, value in changed.items())])
+
+
+def _checked(label: str, text: str, parameter: Parameter) -> float:
+    try:
+        value = float(text)
+        if parameter.lowest <= value <= parameter.highest:
+            return value
+    except ValueError:
+        pass
+    raise TagreuseError(
+        f"{label} must be a number from {parameter.lowest:g} to {parameter.highest:g}, not {text!r}"
+    )
+
+
+def choose(algorithms: str | Iterable[str]) -> tuple[str, ...]:
+    """Check and expand a list such as `paper,mp_r,bll:d=0.3`."""
+    listed = algorithms.split(",") if isinstance(algorithms, str) else algorithms
+    names = [name for it in listed if it.strip() for name in GROUPS.get(it.strip().lower(), [it])]
+    chosen = tuple(dict.fromkeys(str(Choice.parse(name)) for name in names))
+    if not 1 <= len(chosen) <= MAX_ALGORITHMS:
+        raise TagreuseError(f"choose from 1 to {MAX_ALGORITHMS} algorithms, not {len(chosen)}")
+    return chosen
+
+
+def with_decays(algorithms: Iterable[str], decays: Sequence[str | float]) -> tuple[str, ...]:
+    """Repeat each algorithm that has a decay, once for each of these."""
+    varied = []
+    for algorithm in algorithms:
+        decaying = "d" in Choice.parse(algorithm).parameters
+        varied += [f"{algorithm}:d={decay}" for decay in decays] if decaying else [algorithm]
+    return choose(varied)

@@ -1,0 +1,66 @@
+"""What the engine asks of an algorithm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.algorithms import Choice
+from tagreuse_state.folksonomy import Folksonomy
+from tagreuse_state.posts import Posts
+from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.table import Table
+
+
+class Scores(NamedTuple):
+    """Candidates for one query, in no particular order."""
+
+    tags: NDArray[np.int32]
+    scores: NDArray[np.float64]
+    ties_by_popularity: bool = True
+
+
+class Model(ABC):
+    """Fills one column of the rankings, or several if they share work.
+
+    A model that reads the folksonomy as it was at each post supplies a `visitor`. One that needs
+    only the recorded posts can instead work on many at once, in `catch_up`. Either way its results
+    may depend on nothing but the posts so far and the seed: not on batches, shards or restarts.
+    """
+
+    def __init__(self, columns: dict[int, Choice], seed: int) -> None:
+        self.columns = columns
+        self.seed = seed
+        self.tables: dict[str, Table] = {}
+        """All that the model has learned. The engine checkpoints these, and swaps them on load."""
+
+    @classmethod
+    def create(cls, columns: dict[int, Choice], seed: int) -> Sequence["Model"]:
+        """The models for all the choices that name this class."""
+        return [cls({column: choice}, seed) for column, choice in columns.items()]
+
+    def visitor(self, state: Folksonomy, posts: Posts) -> tuple[Any, ...] | None:
+        """Make room for these posts, and return what the compiled loop is to call for each.
+
+        That is a NamedTuple of arrays and tables, with a static kernel `visit(self, state, step,
+        rankings)`. It is called when the post has been recorded but not yet counted.
+        """
+        return None
+
+    def catch_up(self, state: Folksonomy, posts: range, rankings: Rankings) -> None:  # noqa: B027
+        """Rank and learn these rows of `state.posts`, which the folksonomy has already counted.
+
+        `rankings.posts` says which are scored. No post was deleted or changed in between.
+        """
+
+    def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
+        """These posts of one user are about to be deleted, or to have a tag renamed."""
+
+    def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
+        """These posts, just withdrawn, have had a tag renamed."""
+
+    @abstractmethod
+    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
+        """Score every candidate for a suggestion, changing nothing."""

@@ -1,0 +1,116 @@
+"""What a live feed can say, and the checks on it. As JSON, `kind` defaults to `post`."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import (
+    MAX_CLOCK_LEAD,
+    MAX_FIELD_LENGTH,
+    MAX_MESSAGE_BYTES,
+    MAX_TAG_LENGTH,
+    MAX_TAGS_PER_POST,
+)
+from tagreuse_state.tags import normalise
+
+FORMAT_VERSION = 1
+
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_FIELD_LENGTH)]
+Title = Annotated[str, msgspec.Meta(max_length=MAX_FIELD_LENGTH)]
+Tag = Annotated[str, msgspec.Meta(max_length=MAX_TAG_LENGTH)]
+Tags = Annotated[list[Tag], msgspec.Meta(max_length=MAX_TAGS_PER_POST)]
+Id = Name | Annotated[int, msgspec.Meta(ge=-(2**63), lt=2**63)]
+
+
+# Unknown fields are refused, or a misspelt `private` would publish the post.
+class _Change(msgspec.Struct, tag_field="kind", kw_only=True, forbid_unknown_fields=True):
+    id: Id | None = None
+    """A change that repeats a recent id is dropped."""
+
+
+class Post(_Change, tag="post"):
+    """A post. A user's second post on a resource is an edit, and replaces the first."""
+
+    user: Name
+    resource: Name
+    tags: Tags
+    time: float
+    title: Title | None = None
+    private: bool = False
+
+
+class DeletePost(_Change, tag="delete"):
+    user: Name
+    resource: Name
+
+
+class RenameTags(_Change, tag="rename"):
+    """Turn each of these tags into another, in all of one user's posts. Several thus merge."""
+
+    user: Name
+    tags: Tags
+    to: Tag
+
+
+class EraseUser(_Change, tag="erase"):
+    user: Name
+
+
+Change = Post | DeletePost | RenameTags | EraseUser
+
+
+def decode_change(raw: bytes, arrival_time: float) -> Change:
+    """Read one JSON message, which arrived at this Unix time."""
+    if len(raw) > MAX_MESSAGE_BYTES:
+        raise TagreuseError(
+            f"the message has {len(raw):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+        )
+    try:
+        fields = msgspec.json.decode(raw, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise TagreuseError(f"not a JSON object: {error}") from error
+    return make_change(fields, arrival_time)
+
+
+def make_change(fields: dict[str, Any], arrival_time: float) -> Change:
+    """Check a change's fields. A post without a time takes that of its arrival."""
+    fields = {"kind": "post"} | fields
+    if (version := fields.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise TagreuseError(f"unknown version {version!r:.40}; this release reads {FORMAT_VERSION}")
+    if fields["kind"] == "post":
+        fields["time"] = _post_time(fields.get("time"), arrival_time)
+    try:
+        change: Change = msgspec.convert(fields, Change)
+        msgspec.msgpack.encode(change)  # refuses lone surrogates, which have no UTF-8
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise TagreuseError(f"invalid message: {error!s:.200}") from error
+    if isinstance(change, Post | RenameTags) and not any(map(normalise, change.tags)):
+        raise TagreuseError("the message has no tags")
+    if isinstance(change, RenameTags) and not normalise(change.to):
+        raise TagreuseError("the tag to rename to is empty")
+    return change
+
+
+def unix_time(time: object) -> float:
+    """Seconds from seconds, ISO 8601 or a datetime. Without a zone it is UTC."""
+    try:
+        if isinstance(time, str):
+            time = datetime.fromisoformat(time)
+        if isinstance(time, datetime):
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        return msgspec.convert(time, float)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise TagreuseError(f"the time {time!r:.40} is not Unix seconds or ISO 8601") from error
+
+
+def _post_time(time: object, arrival_time: float) -> float:
+    seconds = arrival_time if time is None else unix_time(time)
+    if not seconds >= 0:
+        raise TagreuseError(f"the time {time!r:.40} is before 1970")
+    if seconds > arrival_time + MAX_CLOCK_LEAD:
+        raise TagreuseError(
+            f"the time {time!r:.40} is over a day ahead; is it in milliseconds, not seconds?"
+        )
+    return seconds

@@ -1,0 +1,89 @@
+"""How kernels are compiled and cached.
+
+Kernels run without numba's reference counting, which would cost more than the work itself on
+state made of dozens of arrays. So they can't allocate: Python makes room and hands them scratch.
+"""
+
+import functools
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_PACKAGE = Path(__file__).parent
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile a function that only other kernels call."""
+    no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(**OPTIONS | no_wrappers | options)(function)
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widen, args)), keywords)
+    return cast(Function, compiled)
+
+
+def _widen(argument: Any) -> Any:
+    """Spare a kernel from being compiled again for each width of integer and each constant."""
+    signed = isinstance(argument, numba.types.Integer) and argument.signed
+    return numba.int64 if signed else numba.types.unliteral(argument)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a kernel so small that passing it its tables would cost more than its body."""
+    return kernel(function, forceinline=True)
+
+
+def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk.
+
+    numba notices changes to a function's own file only, so the cache folder is named after every
+    module that the function imports or `reaches`. It lies outside the install, which may be
+    read-only.
+    """
+    sources = sorted(set().union(*map(_sources, [function.__module__, *reaches])))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    root = os.environ.get("TAGREUSE_CACHE") or platformdirs.user_cache_dir("tagreuse")
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(root, "kernels", digest[:16]))
+    try:
+        compiler = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS | options)
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@functools.cache
+def _sources(module: str) -> frozenset[Path]:
+    """The module's file and those of this package that it imports, directly or not."""
+    stem = _PACKAGE.parent.joinpath(*module.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    imported = re.findall(r"^from (tagreuse_state[\w.]*) import", path.read_text("utf-8"), re.M)
+    return frozenset([path]).union(*map(_sources, imported))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once, when a kernel isn't in the cache."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        ours = compilation.data["dispatcher"].py_func.__module__.startswith(__package__)
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("tagreuse").info("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,135 @@
+"""Adding a post to the folksonomy."""
+
+from tagreuse_state.activation import fold_uses
+from tagreuse_state.folksonomy import FOLD_AFTER, Folksonomy
+from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.names import hold, intern
+from tagreuse_state.posts import HELD_OUT, PRIVATE, Columns, Texts
+from tagreuse_state.table import Row, Table, append, edit, find_or_add, pair_key
+
+
+@kernel
+def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: int) -> int:
+    """Write a post down, without counting it yet, and return its row."""
+    if batch.flags[index] & HELD_OUT:
+        number = append(state.posts, 1)
+    else:
+        number = find_or_add(state.posts, pair_key(user, resource))
+    post = state.posts.rows[number]
+    post.user = hold(state.users, user)
+    post.resource = hold(state.resources, resource)
+    post.time = max(batch.times[index], state.users.rows[user].latest_time)
+    post.flags = batch.flags[index]
+    post.title = hold_phrase(state.text, state.phrases, batch.titles, index)
+    post.first_assignment = state.assignments.head.used
+    for listed in range(batch.tag_starts[index], batch.tag_starts[index + 1]):
+        tag = intern(state.text, state.tags, batch.tags, listed)
+        if not carries(state.assignments, post, tag):
+            assignment = state.assignments.rows[append(state.assignments, 1)]
+            assignment.tag = hold(state.tags, tag)
+            assignment.spelling = hold_phrase(state.text, state.phrases, batch.spellings, listed)
+            assignment.post = number
+            assignment.time = post.time
+            post.size += 1
+    return number
+
+
+@inlined
+def uses_of(post: Row) -> range:
+    """The post's rows in `assignments`."""
+    return range(post.first_assignment, post.first_assignment + post.size)
+
+
+@inlined
+def carries(assignments: Table, post: Row, tag: int) -> bool:
+    for use in uses_of(post):  # noqa: SIM110 (numba has no generator expressions)
+        if assignments.rows[use].tag == tag:
+            return True
+    return False
+
+
+@inlined
+def hold_phrase(text: Table, phrases: Table, texts: Texts, index: int) -> int:
+    if texts.starts[index] == texts.starts[index + 1]:
+        return 0
+    return hold(phrases, intern(text, phrases, texts, index))
+
+
+@kernel
+def remember(state: Folksonomy, number: int) -> None:
+    """Add a post to its user's memory, as the latest."""
+    post = edit(state.posts, number)
+    user = edit(state.users, post.user)
+    for use in uses_of(post):
+        assignment = edit(state.assignments, use)
+        row = find_or_add(state.user_tags, pair_key(post.user, assignment.tag))
+        user_tag = edit(state.user_tags, row)
+        if not user_tag.count:
+            user_tag.tag = assignment.tag
+            user_tag.first_post = user.posts
+            user_tag.next, user.latest_tag = user.latest_tag, row
+            user.tags += 1
+        user_tag.count += 1
+        user_tag.last_post = user.posts
+        user_tag.position = use - post.first_assignment
+        assignment.previous_use, user_tag.latest_use = user_tag.latest_use, use
+        if user_tag.count % FOLD_AFTER == 0:
+            fold_uses(state.assignments, state.folds, user_tag)
+        if not post.flags & PRIVATE:
+            user_tag.public_count += 1
+            if user_tag.public_count == 1:
+                edit(state.tags, assignment.tag).users += 1
+    post.previous, user.latest_post = user.latest_post, number
+    user.latest_time = post.time
+    user.posts += 1
+
+
+@kernel
+def share(state: Folksonomy, number: int, step: int) -> None:
+    """Count a post in the tables that all users read (step 1), or take it out (step -1)."""
+    post = state.posts.rows[number]
+    if post.flags & PRIVATE:
+        return
+    resource = edit(state.resources, post.resource)
+    resource.posts += step
+    resource.assignments += step * post.size
+    if step > 0 and post.title:
+        resource.title = post.title
+    for use in uses_of(post):
+        assignment = state.assignments.rows[use]
+        tag = edit(state.tags, assignment.tag)
+        if not tag.posts:
+            tag.first_use = use
+        tag.posts += step
+
+        row = find_or_add(state.resource_tags, pair_key(post.resource, assignment.tag))
+        resource_tag = edit(state.resource_tags, row)
+        if not resource_tag.tag:
+            resource_tag.tag = assignment.tag
+            resource_tag.next, resource.latest_tag = resource.latest_tag, row
+        tag.resources += (resource_tag.count + step > 0) - (resource_tag.count > 0)
+        resource_tag.count += step
+        resource_tag.latest_use = max(resource_tag.latest_use, use)
+
+        for earlier in range(post.first_assignment, use):
+            other = state.assignments.rows[earlier].tag
+            _count_pair(state.tags, state.tag_pairs, assignment.tag, other, step)
+
+
+@inlined
+def tag_pair_key(one: int, other: int) -> int:
+    return pair_key(min(one, other), max(one, other))
+
+
+@inlined
+def _count_pair(tags: Table, tag_pairs: Table, one: int, other: int, step: int) -> None:
+    next_row = tag_pairs.head.used
+    row = find_or_add(tag_pairs, tag_pair_key(one, other))
+    pair = edit(tag_pairs, row)
+    pair.count += step
+    if row == next_row:
+        lower, higher = edit(tags, min(one, other)), edit(tags, max(one, other))
+        pair.next_of_lower, lower.latest_pair = lower.latest_pair, row
+        pair.next_of_higher, higher.latest_pair = higher.latest_pair, row
+        lower.pairs += 1
+        higher.pairs += 1

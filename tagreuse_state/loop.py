@@ -1,0 +1,114 @@
+"""The compiled predict-then-update loop."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from tagreuse_state.folksonomy import Folksonomy
+from tagreuse_state.jit import OPTIONS, entry
+from tagreuse_state.learning import record, remember, share
+from tagreuse_state.names import intern
+from tagreuse_state.posts import HELD_OUT, Columns
+from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.table import find, pair_key
+
+Visitors = tuple[tuple[Any, ...], ...]
+
+
+class Step(NamedTuple):
+    """One post's turn."""
+
+    query: Query
+    post: int
+    """Its row in the folksonomy: the answer, for learning once the ranking is made."""
+    index: int  # type: ignore[assignment]
+    """Its place in the batch."""
+    slot: int
+    """Its place in the rankings, or -1 if it isn't scored here."""
+
+
+class Stop(NamedTuple):
+    index: int  # type: ignore[assignment]
+    """The first post of the batch that is still to do."""
+    slots: int
+    """How many places of the rankings were filled."""
+    replaces: int
+    """The post that the next one edits, which the engine must remove before going on."""
+
+
+def advance(
+    state: Folksonomy,
+    visitors: Visitors,
+    batch: Columns,
+    scored: NDArray[np.bool_],
+    start: int,
+    rankings: Rankings,
+) -> Stop:
+    """Take the batch's posts from `start` up to its end or its next edit."""
+    loop = _compiled(tuple(type(visitor).__module__ for visitor in visitors))
+    return Stop(*loop(state, visitors, batch, scored, start, rankings, np.zeros(0, np.int32)))
+
+
+def _advance(
+    state: Folksonomy,
+    visitors: Visitors,
+    batch: Columns,
+    scored: NDArray[np.bool_],
+    start: int,
+    rankings: Rankings,
+    no_tags: NDArray[np.int32],
+) -> tuple[int, int, int]:
+    slots = 0
+    for index in range(start, len(scored)):
+        user = intern(state.text, state.users, batch.users, index)
+        resource = intern(state.text, state.resources, batch.resources, index)
+        learned = not batch.flags[index] & HELD_OUT
+        earlier = find(state.posts, pair_key(user, resource))
+        if earlier and learned:
+            return index, slots, earlier
+        number = record(state, batch, index, user, resource)
+        post = state.posts.rows[number]
+
+        slot = -1
+        if scored[index]:
+            slot = slots
+            slots += 1
+            about = rankings.posts[slot]
+            about.post, about.size = number, post.size
+            about.history = state.users.rows[user].posts
+            about.resource_posts = state.resources.rows[resource].posts
+        query = Query(user, resource, post.time, no_tags, 0)
+        _visit_all(visitors, state, Step(query, number, index, slot), rankings)
+
+        if learned:
+            remember(state, number)
+            share(state, number, 1)
+    return len(scored), slots, 0
+
+
+@functools.cache
+def _compiled(modules: tuple[str, ...]) -> Callable[..., tuple[int, int, int]]:
+    return entry(_advance, reaches=modules)
+
+
+def _visit_all(visitors: Visitors, state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    """Call each visitor's `visit`. Only kernels call this, and they get the overload below."""
+
+
+@overload(_visit_all, jit_options=OPTIONS | {"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+def _unroll_visits(visitor_types: Any, *_: Any) -> Callable[..., None]:
+    if not len(visitor_types):
+        return lambda visitors, state, step, rankings: None
+    visit = visitor_types[0].instance_class.visit
+
+    def visit_in_turn(
+        visitors: Visitors, state: Folksonomy, step: Step, rankings: Rankings
+    ) -> None:
+        visit(visitors[0], state, step, rankings)
+        _visit_all(visitors[1:], state, step, rankings)
+
+    return visit_in_turn

@@ -1,0 +1,97 @@
+"""Text to row numbers and back.
+
+A table of names (users, resources, tags, phrases) is keyed by a hash of the text, which lies in a
+shared table of bytes. Posts hold references to names, and a name is wiped with its last one.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.jit import entry, inlined, kernel
+from tagreuse_state.posts import Texts
+from tagreuse_state.table import Table, append, edit, find, find_or_add, note_change
+
+NAME_FIELDS = {"key": "i8", "text_start": "i4", "text_length": "i4", "references": "i4"}
+
+
+def text_of(text: Table, names: Table, name: int) -> str:
+    row = names.rows[name]
+    start = row["text_start"]
+    return str(text.rows[start : start + row["text_length"]].data, "utf-8", "replace")
+
+
+def look_up(text: Table, names: Table, strings: Iterable[str]) -> NDArray[np.int32]:
+    """Each string's row, or 0 where it is unknown."""
+    texts = Texts.of(strings)
+    rows = np.zeros(len(texts.starts) - 1, np.int32)
+    _look_up(text, _only_names(names), texts, rows)
+    return rows
+
+
+@kernel
+def intern(text: Table, names: Table, texts: Texts, index: int) -> int:
+    """The row of `texts[index]`, added without references if it is new."""
+    start, stop = texts.starts[index], texts.starts[index + 1]
+    name = find_or_add(names, _key(text, names, texts, index))
+    row = names.rows[name]
+    if not row.text_start:
+        row.text_start = append(text, stop - start)
+        row.text_length = stop - start
+        for offset in range(stop - start):
+            text.rows[row.text_start + offset] = texts.data[start + offset]
+    return name
+
+
+@inlined
+def hold(names: Table, name: int) -> int:
+    edit(names, name).references += 1
+    return name
+
+
+@kernel
+def release(text: Table, names: Table, name: int) -> None:
+    if not name:
+        return
+    row = edit(names, name)
+    row.references -= 1
+    if not row.references:
+        for position in range(row.text_start, row.text_start + row.text_length):
+            text.rows[position] = 0
+            if position < text.head.saved:
+                note_change(text, position)
+        row.key = row.text_start = row.text_length = 0
+        names.head.wiped += 1
+
+
+@inlined
+def _key(text: Table, names: Table, texts: Texts, index: int) -> int:
+    """The text's FNV-1a hash, moved on past any other text that has it. It is never 0."""
+    start, length = texts.starts[index], texts.starts[index + 1] - texts.starts[index]
+    key = -0x340D631B7BDDDCDB
+    for offset in range(length):
+        key = (key ^ texts.data[start + offset]) * 0x100000001B3
+    key |= 1
+    while True:
+        row = names.rows[find(names, key)]
+        same = row.text_length == length
+        for offset in range(length if same else 0):
+            same &= text.rows[row.text_start + offset] == texts.data[start + offset]
+        if same or not row.key:
+            return key
+        key += 2
+
+
+def _only_names(names: Table) -> Table:
+    """A view without the fields that differ between tables, so that one compilation serves all."""
+    return names._replace(rows=names.rows.getfield(_NAME))
+
+
+_NAME = np.dtype(list(NAME_FIELDS.items()))
+
+
+@entry
+def _look_up(text: Table, names: Table, texts: Texts, rows: NDArray[np.int32]) -> None:
+    for index in range(len(rows)):
+        rows[index] = find(names, _key(text, names, texts, index))

@@ -1,0 +1,54 @@
+"""How each algorithm did on each scored post, and the running sums over that."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.folksonomy import Folksonomy
+from tagreuse_state.jit import entry
+from tagreuse_state.learning import carries
+from tagreuse_state.metrics import LISTED, MEANS
+from tagreuse_state.ranking import SCORED_POST, Rankings
+from tagreuse_state.table import Rows, Table, filled, new_table, row_type, used, with_room
+from tagreuse_state.tally import metric_sums
+
+
+class Outcomes:
+    def __init__(self, algorithms: int) -> None:
+        outcome = row_type(**dict(SCORED_POST.descr), hits=("u2", (algorithms,)))  # type: ignore[arg-type]
+        self.tables = {"outcomes": new_table(outcome)}
+        self._sums = np.zeros((algorithms, len(MEANS)), np.int64)
+        self._summed = 0
+
+    @property
+    def rows(self) -> Rows:
+        """In stream order: the fields of `SCORED_POST`, and `hits` by algorithm."""
+        return filled(self.tables["outcomes"])[1:]
+
+    def add(self, state: Folksonomy, rankings: Rankings) -> None:
+        count = len(rankings.posts)
+        hits = np.zeros(rankings.tags.shape[:2], np.uint16)
+        _judge(state.posts, state.assignments, rankings, hits)
+        table = self.tables["outcomes"] = with_room(self.tables["outcomes"], count)
+        added = table.rows[used(table) :][:count]
+        table.head["used"] += count
+        added["hits"] = hits
+        for field in SCORED_POST.names or ():
+            added[field] = rankings.posts[field]
+
+    def sums(self) -> NDArray[np.int64]:
+        fresh = self.rows[self._summed :]
+        self._sums += metric_sums(fresh["hits"], fresh["size"])
+        self._summed += len(fresh)
+        return self._sums
+
+
+@entry
+def _judge(posts: Table, assignments: Table, rankings: Rankings, hits: NDArray[np.uint16]) -> None:
+    for slot in range(len(hits)):
+        post = posts.rows[rankings.posts[slot].post]
+        for column in range(hits.shape[1]):
+            word = 0
+            for rank, tag in enumerate(rankings.tags[slot, column]):
+                if tag:
+                    word |= LISTED | carries(assignments, post, tag) << rank
+            hits[slot, column] = word

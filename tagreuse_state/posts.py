@@ -1,0 +1,172 @@
+"""A batch of posts in columns: what the engine takes and what a replay sends."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tagreuse_state.changes import Post
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import LATEST_TIME, MAX_TAGS_PER_POST
+from tagreuse_state.tags import distinct_tags
+
+SCORED = 1
+HELD_OUT = 2
+"""Never learned."""
+PRIVATE = 4
+"""Learned for its owner alone."""
+
+FORMAT_VERSION = 1
+
+
+def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Where each of these consecutive pieces starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+class Texts(NamedTuple):
+    """Strings laid end to end: number i is the UTF-8 in `data[starts[i]:starts[i + 1]]`."""
+
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+
+    @classmethod
+    def joined(cls, data: bytes, lengths: ArrayLike) -> Self:
+        return cls(np.frombuffer(bytearray(data), np.uint8), starts_of(lengths))
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Self:
+        encoded = [string.encode() for string in strings]
+        return cls.joined(b"".join(encoded), [len(piece) for piece in encoded])
+
+    def between(self, start: int, stop: int) -> "Texts":
+        starts = self.starts[start : stop + 1]
+        return Texts(self.data[starts[0] : starts[-1]], starts - starts[0])
+
+
+class Columns(NamedTuple):
+    users: Texts
+    resources: Texts
+    titles: Texts
+    """Empty where there is none."""
+    tags: Texts
+    """Normalised. Post i has those from `tag_starts[i]` up to `tag_starts[i + 1]`."""
+    spellings: Texts
+    """One for each tag; empty where it is spelled as normalised."""
+    tag_starts: NDArray[np.int64]
+    times: NDArray[np.float64]
+    flags: NDArray[np.uint8]
+
+
+class _Encoded(msgspec.Struct, array_like=True):
+    """MessagePack. Lengths and sizes are little-endian uint32, times little-endian float64."""
+
+    version: int
+    texts: list[tuple[bytes, bytes]] = []
+    """The data and the lengths of each `Texts` of `Columns`."""
+    sizes: bytes = b""
+    times: bytes = b""
+    flags: bytes = b""
+
+
+@dataclass(frozen=True)
+class Posts:
+    columns: Columns
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return self.columns.times
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """How many tags each post has."""
+        return np.diff(self.columns.tag_starts)
+
+    @classmethod
+    def of(cls, posts: Sequence[Post]) -> Self:
+        """Live posts, every one of which is scored."""
+        tags = [distinct_tags(post.tags) for post in posts]
+        assignments = [pair for spelled in tags for pair in spelled.items()]
+        return cls(
+            Columns(
+                Texts.of(post.user for post in posts),
+                Texts.of(post.resource for post in posts),
+                Texts.of(post.title or "" for post in posts),
+                Texts.of(tag for tag, _ in assignments),
+                Texts.of("" if spelling == tag else spelling for tag, spelling in assignments),
+                starts_of([len(spelled) for spelled in tags]),
+                np.array([post.time for post in posts], np.float64),
+                np.array([SCORED | PRIVATE * post.private for post in posts], np.uint8),
+            )
+        )
+
+    def slice(self, start: int, stop: int) -> "Posts":
+        whole = self.columns
+        tag_starts = whole.tag_starts[start : stop + 1]
+        first_tag, last_tag = tag_starts[0], tag_starts[-1]
+        return Posts(
+            Columns(
+                whole.users.between(start, stop),
+                whole.resources.between(start, stop),
+                whole.titles.between(start, stop),
+                whole.tags.between(first_tag, last_tag),
+                whole.spellings.between(first_tag, last_tag),
+                tag_starts - first_tag,
+                whole.times[start:stop],
+                whole.flags[start:stop],
+            )
+        )
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(
+            _Encoded(
+                FORMAT_VERSION,
+                [
+                    (texts.data.tobytes(), np.diff(texts.starts).astype("<u4").tobytes())
+                    for texts in self.columns[:5]
+                ],
+                self.sizes.astype("<u4").tobytes(),
+                self.times.astype("<f8").tobytes(),
+                self.columns.flags.tobytes(),
+            )
+        )
+
+    @classmethod
+    def decode(cls, raw: bytes) -> Self:
+        """Kernels check no bounds, so this checks everything that they rely on."""
+        try:
+            encoded = msgspec.msgpack.decode(raw, type=_Encoded)
+            if encoded.version != FORMAT_VERSION:
+                raise ValueError(f"its format version is {encoded.version}, not {FORMAT_VERSION}")
+            users, resources, titles, tags, spellings = (
+                Texts.joined(data, np.frombuffer(lengths, "<u4")) for data, lengths in encoded.texts
+            )
+            tag_starts = starts_of(np.frombuffer(encoded.sizes, "<u4"))
+            times = np.frombuffer(encoded.times, "<f8").astype(np.float64)
+            flags = np.frombuffer(encoded.flags, np.uint8).copy()
+            posts = cls(
+                Columns(users, resources, titles, tags, spellings, tag_starts, times, flags)
+            )
+            posts._check()
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise TagreuseError(f"unreadable batch of posts: {error}") from error
+        return posts
+
+    def _check(self) -> None:
+        columns, sizes = self.columns, self.sizes
+        counts = [len(self)] * 3 + [columns.tag_starts[-1]] * 2
+        if not len(sizes) == len(columns.flags) == len(self) or any(
+            len(texts.starts) != count + 1 or texts.starts[-1] != len(texts.data)
+            for texts, count in zip(columns[:5], counts, strict=True)
+        ):
+            raise ValueError("its columns differ in length")
+        if not np.all((sizes >= 1) & (sizes <= MAX_TAGS_PER_POST)):
+            raise ValueError(f"a post must have from 1 to {MAX_TAGS_PER_POST:,} tags")
+        if not np.all((self.times >= 0) & (self.times <= LATEST_TIME)):
+            raise ValueError("a post's time must lie between 1970 and 2200")

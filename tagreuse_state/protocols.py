@@ -1,0 +1,128 @@
+"""From a dataset's posts to a stream: their order, and which are scored or held out."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.posts import HELD_OUT, PRIVATE, SCORED, Columns, Posts, Texts, starts_of
+from tagreuse_state.settings import Split
+
+BATCH_SIZE = 32_768
+
+
+@dataclass(frozen=True)
+class Stream:
+    source: pl.DataFrame
+    """The dataset's posts, which are gathered a batch at a time rather than copied."""
+    plan: pl.DataFrame
+    """In stream order: each post's `row` in the source, `time`, `scored` and `held_out`."""
+    tied_last_share: float
+    """Of the users with several posts, the share whose last two have the same time."""
+
+    def __len__(self) -> int:
+        return len(self.plan)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The posts in stream order."""
+        return self._gather(self.plan)
+
+    def batches(self, size: int = BATCH_SIZE, start: int = 0) -> Iterator[Posts]:
+        for offset in range(start, len(self), size):
+            yield _to_posts(self._gather(self.plan.slice(offset, size)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for equal streams, whichever file or release they came from."""
+        digest = hashlib.sha256()
+        for posts in self.batches(32_768):
+            for texts in posts.columns[:5]:
+                digest.update(texts.data.data)
+                digest.update(texts.starts.data)
+            for numbers in posts.columns[5:]:
+                digest.update(numbers.data)
+        return digest.hexdigest()
+
+    def _gather(self, plan: pl.DataFrame) -> pl.DataFrame:
+        return self.source[plan["row"]].with_columns(plan.drop("row"))
+
+
+def arrange(posts: pl.DataFrame, split: Split) -> Stream:
+    """Apply a protocol to posts that are in their file's order.
+
+    `posts` has the columns user, resource, time, last_row_time, tags, spellings and title. It may
+    have `private`, and `held_out` for a split that came with the data.
+    """
+    given_split = "held_out" in posts.columns
+    plan = posts.select(
+        row=pl.int_range(pl.len(), dtype=pl.UInt32),
+        user=pl.col("user").cast(pl.Categorical(pl.Categories.random())).to_physical(),
+        time="last_row_time" if split.protocol == "paper" else "time",
+        test="held_out" if given_split else False,
+    ).filter(pl.col("time") >= 0)
+    if skipped := len(posts) - len(plan):
+        logging.getLogger("tagreuse").info(f"Posts skipped as dated before 1970: {skipped:,}.")
+
+    random = np.random.default_rng(split.seed)
+    if split.shuffle_ties:
+        plan = plan[random.permutation(len(plan))]
+    plan = plan.sort("time", maintain_order=True)
+    tied_last_share = _tied_last_share(plan)
+
+    last = pl.col("user").is_last_distinct()
+    test = pl.col("test") if given_split else last
+    if split.validation:
+        plan, test, given_split = plan.filter(~test), last, False
+    if plan.is_empty():
+        raise TagreuseError("no posts are left to evaluate")
+
+    if split.protocol == "paper":
+        held_out = test if given_split else last & pl.col("user").is_duplicated()
+        plan = plan.with_columns(scored=held_out, held_out=held_out)
+        plan = plan.sort("held_out", maintain_order=True)
+    else:
+        plan = plan.with_columns(scored=test | (split.protocol == "all"), held_out=False)
+
+    if split.sample is not None:
+        scored = plan["scored"].to_numpy(writable=True).copy()
+        scored[random.permutation(np.flatnonzero(scored))[split.sample :]] = False
+        plan = plan.with_columns(scored=scored)
+    return Stream(posts, plan.drop("user", "test"), tied_last_share)
+
+
+def _tied_last_share(plan: pl.DataFrame) -> float:
+    last = pl.col("user").is_last_distinct()
+    last_two = plan.filter(last).join(plan.filter(~last).filter(last), on="user")
+    return int((last_two["time"] == last_two["time_right"]).sum()) / max(len(last_two), 1)
+
+
+def _to_posts(frame: pl.DataFrame) -> Posts:
+    tags = frame["tags"].explode().cast(pl.String)
+    spellings = frame["spellings"].explode().cast(pl.String)
+    flags = pl.col("scored") * SCORED + pl.col("held_out") * HELD_OUT
+    if "private" in frame.columns:
+        flags += pl.col("private").fill_null(False) * PRIVATE
+    return Posts(
+        Columns(
+            _to_texts(frame["user"]),
+            _to_texts(frame["resource"]),
+            _to_texts(frame["title"]),
+            _to_texts(tags),
+            _to_texts(pl.select(pl.when(spellings != tags).then(spellings)).to_series()),
+            starts_of(frame["tags"].list.len().to_numpy()),
+            frame["time"].to_numpy().astype(np.float64),
+            frame.select(flags).to_series().to_numpy().astype(np.uint8),
+        )
+    )
+
+
+def _to_texts(column: pl.Series) -> Texts:
+    column = column.cast(pl.String).fill_null("")
+    data = column.str.join("").cast(pl.Binary).item()
+    return Texts.joined(data, column.str.len_bytes().to_numpy())

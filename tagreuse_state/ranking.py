@@ -1,0 +1,98 @@
+"""What an algorithm is asked, and how its scores become a ranking."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.metrics import LIST_LENGTH
+from tagreuse_state.table import Rows, Table
+
+NOT_OFFERED = -np.inf
+_TIE = 1e-12
+
+SCORED_POST = np.dtype(
+    [
+        ("post", "i4"),
+        ("size", "i2"),
+        ("history", "i4"),  # the user's posts until then
+        ("resource_posts", "i4"),
+    ]
+)
+
+
+class Query(NamedTuple):
+    """Rows of the folksonomy, with 0 for an unknown one. It holds nothing of the answer."""
+
+    user: int
+    resource: int
+    time: float
+    """Not before the user's latest post."""
+    given: NDArray[np.int32]
+    """Tags that the user has already typed."""
+    min_people: int
+    """A resource's tags count once this many people have tagged it."""
+
+
+class Rankings(NamedTuple):
+    """The lists for some scored posts, by post, algorithm and rank. Tag 0 ends a list."""
+
+    posts: Rows
+    tags: NDArray[np.int32]
+    scores: NDArray[np.float64]
+
+    @classmethod
+    def blank(cls, posts: int, algorithms: int) -> "Rankings":
+        shape = posts, algorithms, LIST_LENGTH
+        return cls(np.zeros(posts, SCORED_POST), np.zeros(shape, np.int32), np.zeros(shape))
+
+    def between(self, start: int, stop: int) -> "Rankings":
+        return Rankings(self.posts[start:stop], self.tags[start:stop], self.scores[start:stop])
+
+
+@kernel
+def select_best(
+    known_tags: Table,
+    tags: NDArray[np.int32],
+    scores: NDArray[np.float64],
+    ties_by_popularity: bool,
+    best_tags: NDArray[np.int32],
+    best_scores: NDArray[np.float64],
+) -> int:
+    """Fill the `best` arrays, best first, and return how many places were filled.
+
+    Scores that agree to 12 significant digits tie, or rounding noise would decide. The earlier
+    candidate then wins or, by popularity, the tag on more posts and then the one seen first.
+    """
+    count = 0
+    floor = NOT_OFFERED
+    for candidate in range(len(tags)):
+        tag, score = tags[candidate], scores[candidate]
+        if not score > floor:
+            continue
+        place = count
+        while place:
+            rival = best_scores[place - 1]
+            if abs(score - rival) > _TIE * abs(rival):
+                if score < rival:
+                    break
+            elif not (ties_by_popularity and _more_popular(known_tags, tag, best_tags[place - 1])):
+                break
+            if place < len(best_tags):
+                best_tags[place], best_scores[place] = best_tags[place - 1], rival
+            place -= 1
+        if place < len(best_tags):
+            best_tags[place], best_scores[place] = tag, score
+            count = min(count + 1, len(best_tags))
+            if count == len(best_tags):
+                floor = best_scores[count - 1]
+                if ties_by_popularity:
+                    floor -= 2 * _TIE * abs(floor) + 1e-300
+    return count
+
+
+@inlined
+def _more_popular(tags: Table, one: int, other: int) -> bool:
+    first, second = tags.rows[one], tags.rows[other]
+    return bool((first.posts, second.first_use) > (second.posts, first.first_use))

@@ -1,0 +1,156 @@
+"""Taking posts back, and changing their tags.
+
+Shared counts are simply subtracted. A user's memory depends on order, so it is rebuilt from their
+surviving posts. Either way the cost follows that user's posts, not the run's.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.folksonomy import FOLD_TERMS, Folksonomy
+from tagreuse_state.jit import entry, kernel
+from tagreuse_state.learning import hold_phrase, remember, share, uses_of
+from tagreuse_state.names import hold, intern, release
+from tagreuse_state.posts import Texts
+from tagreuse_state.table import Table, edit
+
+PostRows = NDArray[np.int32]
+
+
+def posts_of(state: Folksonomy, user: int) -> PostRows:
+    """A user's posts, oldest first."""
+    posts = np.zeros(state.users.rows[user]["posts"], np.int32)
+    _list_posts(state.posts, int(state.users.rows[user]["latest_post"]), posts)
+    return posts
+
+
+def posts_with(state: Folksonomy, posts: PostRows, tags: NDArray[np.int32]) -> PostRows:
+    """Those of the posts that carry any of the tags."""
+    rows = state.posts.rows[posts]
+    sizes = rows["size"].astype(np.int64)
+    uses = np.arange(sizes.sum()) + np.repeat(
+        rows["first_assignment"] - sizes.cumsum() + sizes, sizes
+    )
+    assignments = state.assignments.rows[uses]
+    return np.unique(assignments["post"][np.isin(assignments["tag"], tags)])
+
+
+def delete(state: Folksonomy, user: int, posts: PostRows) -> None:
+    """Delete some of a user's posts, and wipe the names that nothing else refers to."""
+    _revise(state, user, posts, np.zeros(0, np.int32), Texts.of([]))
+
+
+def rename(
+    state: Folksonomy, user: int, posts: PostRows, tags: NDArray[np.int32], to: Texts
+) -> None:
+    """In these posts, turn the tags into `to`: a tag and its spelling. The first listed stays."""
+    _revise(state, user, posts, tags, to)
+
+
+def _revise(
+    state: Folksonomy, user: int, posts: PostRows, tags: NDArray[np.int32], to: Texts
+) -> None:
+    user_tags = np.zeros(state.users.rows[user]["tags"], np.int32)
+    _rewrite(state, user, posts_of(state, user), posts, tags, to, user_tags)
+
+
+@entry
+def _list_posts(posts: Table, latest: int, listed: PostRows) -> None:
+    for place in range(len(listed) - 1, -1, -1):
+        listed[place] = latest
+        latest = posts.rows[latest].previous
+
+
+@entry
+def _rewrite(
+    state: Folksonomy,
+    user: int,
+    history: PostRows,
+    changed: PostRows,
+    renamed: NDArray[np.int32],
+    to: Texts,
+    user_tags: NDArray[np.int32],
+) -> None:
+    _clear_memory(state, user, user_tags)
+    for number in changed:
+        share(state, number, -1)
+        if len(renamed):
+            _rename_in(state, number, renamed, to)
+            share(state, number, 1)
+        else:
+            _wipe_post(state, number)
+    for number in history:
+        if state.posts.rows[number].size:
+            remember(state, number)
+    for row in user_tags:
+        if not state.user_tags.rows[row].count:
+            state.user_tags.rows[row].key = 0
+
+
+@kernel
+def _clear_memory(state: Folksonomy, number: int, cleared: NDArray[np.int32]) -> None:
+    """Empty a user's rows. They keep their keys, so that rebuilding takes no new ones."""
+    user = edit(state.users, number)
+    for place in range(len(cleared)):
+        cleared[place] = user.latest_tag
+        user_tag = edit(state.user_tags, user.latest_tag)
+        user.latest_tag = user_tag.next
+        if user_tag.public_count:
+            edit(state.tags, user_tag.tag).users -= 1
+        if user_tag.fold:
+            fold = edit(state.folds, user_tag.fold)
+            fold.time = 0
+            for term in range(FOLD_TERMS):
+                fold.terms[term] = 0
+        user_tag.tag = user_tag.next = user_tag.count = user_tag.public_count = 0
+        user_tag.first_post = user_tag.last_post = user_tag.latest_use = user_tag.position = 0
+    user.posts = user.tags = user.latest_post = user.latest_time = 0
+
+
+@kernel
+def _wipe_post(state: Folksonomy, number: int) -> None:
+    post = edit(state.posts, number)
+    for use in uses_of(post):
+        _wipe_assignment(state, use)
+    release(state.text, state.users, post.user)
+    release(state.text, state.resources, post.resource)
+    release(state.text, state.phrases, post.title)
+    post.key = post.time = post.user = post.resource = post.title = 0
+    post.previous = post.size = post.flags = 0
+    state.posts.head.wiped += 1
+
+
+@kernel
+def _wipe_assignment(state: Folksonomy, use: int) -> None:
+    assignment = edit(state.assignments, use)
+    release(state.text, state.tags, assignment.tag)
+    release(state.text, state.phrases, assignment.spelling)
+    assignment.time = assignment.tag = assignment.post = 0
+    assignment.spelling = assignment.previous_use = 0
+
+
+@kernel
+def _rename_in(state: Folksonomy, number: int, renamed: NDArray[np.int32], to: Texts) -> None:
+    post = edit(state.posts, number)
+    # Held for the duration, or the tag could be wiped between losing a use and gaining one.
+    target = hold(state.tags, intern(state.text, state.tags, to, 0))
+    kept = post.first_assignment
+    has_target = False
+    for use in uses_of(post):
+        tag, spelling = state.assignments.rows[use].tag, state.assignments.rows[use].spelling
+        if tag == target or tag in renamed:
+            if has_target:
+                _wipe_assignment(state, use)
+                continue
+            has_target, tag = True, target
+            spelling = hold_phrase(state.text, state.phrases, to, 1)
+        elif spelling:
+            hold(state.phrases, spelling)
+        hold(state.tags, tag)
+        _wipe_assignment(state, use)
+        assignment = edit(state.assignments, kept)
+        assignment.tag, assignment.spelling = tag, spelling
+        assignment.post, assignment.time = number, post.time
+        kept += 1
+    post.size = kept - post.first_assignment
+    release(state.text, state.tags, target)

@@ -1,0 +1,40 @@
+"""Everything besides the posts that a run's results depend on."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from tagreuse_state.algorithms import DEFAULT_ALGORITHMS
+from tagreuse_state.errors import TagreuseError
+
+Protocol = Literal["last", "all", "paper"]
+
+
+class Split(msgspec.Struct, frozen=True):
+    """Which posts are scored, and in which order posts travel."""
+
+    protocol: Protocol = "last"
+    validation: bool = False
+    """Drop each user's last post first, so that settings can be chosen without seeing it."""
+    shuffle_ties: bool = False
+    """Put posts with equal times in random order rather than in the file's."""
+    sample: int | None = None
+    """Score only this many of the protocol's posts, drawn at random."""
+    seed: int = 0
+
+
+class Settings(msgspec.Struct, frozen=True):
+    split: Split = Split()
+    algorithms: tuple[str, ...] = DEFAULT_ALGORITHMS
+    """As `tagreuse_state.algorithms.choose` returns them, such as `bll` or `bll:d=0.3`."""
+
+
+def check_run_name(name: str) -> str:
+    """A run's name becomes a folder's, so it may hold nothing that a path gives meaning to."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise TagreuseError(
+            f"{name!r:.60} can't name a run: use up to 100 letters, digits, dots, dashes and "
+            "underscores, and start with a letter or digit"
+        )
+    return name

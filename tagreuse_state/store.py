@@ -1,0 +1,205 @@
+"""An engine's checkpoints, in RocksDB.
+
+A table is stored as a series of segments, each a list of rows. A checkpoint appends the rows that
+are new or changed, so it costs what changed. When a table's segments add up to over twice its
+size, they are replaced by the table as it stands, which keeps restarts short.
+
+    "manifest"               MessagePack: `Manifest`
+    "table/NAME/" + number   MessagePack: `Segment`; the number is a big-endian uint64
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+from rocksdict import DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
+
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Settings
+from tagreuse_state.table import Rows, Table, filled, with_room
+
+FORMAT_VERSION = 1
+_MANIFEST = b"manifest"
+_SEGMENT_BYTES = 8 << 20
+_SEGMENT_COST = 4096
+"""What reading one more segment is worth, in bytes."""
+
+
+class Stored(msgspec.Struct):
+    """What is on disk of one table."""
+
+    layout: str
+    rows: int = 0
+    wiped: int = 0
+    first_segment: int = 0
+    next_segment: int = 0
+    cost: int = 0
+
+
+class Versioned(msgspec.Struct):
+    version: int
+
+
+class Manifest(Versioned):
+    settings: Settings
+    shard: int
+    shards: int
+    tables: dict[str, Stored]
+    note: bytes
+    """The driver's own, such as its position in the log."""
+
+
+class Segment(msgspec.Struct, array_like=True):
+    places: int | bytes
+    """The first of consecutive rows, or each row's number as a little-endian int32."""
+    rows: memoryview
+
+
+class Checkpoint(NamedTuple):
+    batch: WriteBatch
+    size: int
+    """Bytes."""
+
+
+class Store:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        self._stored: dict[str, Stored] = {}
+        self._unwritten = False
+        options = Options(raw_mode=True)  # any other mode pickles
+        options.create_if_missing(True)
+        options.set_compression_type(DBCompressionType.none())
+        # Segments are large and never change: blob files spare compaction from copying them.
+        options.set_enable_blob_files(True)
+        options.set_min_blob_size(_SEGMENT_COST)
+        options.set_keep_log_file_num(2)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self._explaining("open"):
+            self._database = Rdict(str(self.folder), options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._explaining("close"):
+            self._database.close()
+
+    def load(self) -> tuple[Engine, bytes] | None:
+        """The engine and the note of the last checkpoint, if there is one."""
+        with self._explaining("read"):
+            if (raw := self._database.get(_MANIFEST)) is None:
+                return None
+            version = msgspec.msgpack.decode(raw, type=Versioned).version
+            if version != FORMAT_VERSION:
+                raise TagreuseError(
+                    f"the state in {self.folder} has format version {version}, and this release "
+                    f"reads version {FORMAT_VERSION}: upgrade tagreuse"
+                )
+            manifest = msgspec.msgpack.decode(raw, type=Manifest)
+            engine = Engine(manifest.settings, manifest.shard, manifest.shards)
+            self._stored = manifest.tables
+            engine.restore({name: self._read(name, it) for name, it in engine.tables().items()})
+        return engine, manifest.note
+
+    def save(self, engine: Engine, note: bytes = b"") -> None:
+        self.write(self.capture(engine, note))
+
+    def capture(self, engine: Engine, note: bytes = b"", *, whole: bool = False) -> Checkpoint:
+        """Copy out what has changed. The engine may go on while the copy is written."""
+        if self._unwritten:
+            raise TagreuseError(f"an earlier checkpoint never reached {self.folder}: restart")
+        self._unwritten = True
+        batch = WriteBatch(raw_mode=True)
+        for name, table in engine.tables().items():
+            self._capture_table(batch, name, table, whole)
+        manifest = Manifest(
+            FORMAT_VERSION, engine.settings, engine.shard, engine.shards, self._stored, note
+        )
+        batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
+        return Checkpoint(batch, batch.size_in_bytes())
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        """All of a checkpoint reaches the disk, or none of it."""
+        durably = WriteOptions()
+        durably.sync = True
+        with self._explaining("write"):
+            self._database.write(checkpoint.batch, durably)
+        self._unwritten = False
+
+    def _capture_table(self, batch: WriteBatch, name: str, table: Table, whole: bool) -> None:
+        rows = filled(table)
+        stored = self._stored.setdefault(name, Stored(_layout(rows)))
+        edited = table.journal[: table.head["journaled"]]
+        first_new = stored.rows
+        if whole or stored.cost > 2 * rows.nbytes + 64 * _SEGMENT_COST:
+            batch.delete_range(_key(name, stored.first_segment), _key(name, stored.next_segment))
+            stored.first_segment, stored.cost = stored.next_segment, 0
+            first_new, edited = 0, edited[:0]
+        if rows.dtype.names:
+            rows["saved"][edited] = rows["saved"][first_new:] = True
+
+        for segment in _segments(_opaque(rows), edited, first_new):
+            batch.put(_key(name, stored.next_segment), value := msgspec.msgpack.encode(segment))
+            stored.next_segment += 1
+            stored.cost += len(value) + _SEGMENT_COST
+        stored.rows, stored.wiped = len(rows), int(table.head["wiped"])
+        table.head["saved"], table.head["journaled"] = len(rows), 0
+
+    def _read(self, name: str, empty: Table) -> Table:
+        stored = self._stored[name]
+        if stored.layout != _layout(empty.rows):
+            raise ValueError(f"its table {name} has another layout")
+        table = empty._replace(rows=np.zeros(3 * stored.rows, empty.rows.dtype))
+        table = table._replace(journal=np.zeros(len(table.rows), np.int32))
+        rows = _opaque(table.rows)
+        for number in range(stored.first_segment, stored.next_segment):
+            segment = msgspec.msgpack.decode(
+                self._database[_key(name, number)] or b"", type=Segment
+            )
+            values = np.frombuffer(segment.rows, rows.dtype)
+            if isinstance(segment.places, int):
+                rows[segment.places :][: len(values)] = values
+            else:
+                rows[np.frombuffer(segment.places, "<i4")] = values
+        table.head["used"] = table.head["saved"] = stored.rows
+        table.head["wiped"] = stored.wiped
+        return with_room(table, 1)
+
+    @contextmanager
+    def _explaining(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except TagreuseError:
+            raise
+        except Exception as error:  # rocksdict raises nothing more specific
+            cause = "another process is using it" if "LOCK" in str(error) else error
+            raise TagreuseError(f"can't {action} the state in {self.folder}: {cause}") from error
+
+
+def _segments(rows: Rows, edited: Rows, first_new: int) -> Iterator[Segment]:
+    step = max(1, _SEGMENT_BYTES // rows.itemsize)
+    for start in range(0, len(edited), step):
+        places = edited[start : start + step]
+        yield Segment(places.astype("<i4").tobytes(), rows[places].view(np.uint8).data)
+    for start in range(first_new, len(rows), step):
+        yield Segment(start, rows[start : start + step].view(np.uint8).data)
+
+
+def _opaque(rows: Rows) -> Rows:
+    """numpy copies records field by field, and plain bytes far faster."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+def _layout(rows: Rows) -> str:
+    return " ".join("".join(map(str, field)) for field in rows.dtype.descr)
+
+
+def _key(table: str, segment: int) -> bytes:
+    return f"table/{table}/".encode() + segment.to_bytes(8)

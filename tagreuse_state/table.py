@@ -1,0 +1,163 @@
+"""The one container that all state is made of.
+
+A table is an array of records that only grows at the end, so a row's number is a lasting id.
+Row 0 is never used and stays zero. Hence 0 means "none" in every link, a fresh row is an empty
+one, and an unknown user or pair reads as one with nothing counted.
+
+A table whose rows have a `key` also has a hash index, which is derived and never stored. Kernels
+change rows through `edit`, so that a checkpoint knows what to write.
+"""
+
+import secrets
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.jit import entry, inlined
+
+Row: TypeAlias = Any
+"""A record: `row.count` in a kernel, `row["count"]` in Python."""
+Rows: TypeAlias = Any
+"""An array of records."""
+
+MAX_ROWS = 2**31 - 1
+_HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
+_ROW_BITS = 0xFFFFFFFF
+
+
+class Table(NamedTuple):
+    rows: Rows
+    slots: NDArray[np.int64]
+    """Open addressing. A slot holds half of a key's hash, which settles most misses, and a row."""
+    journal: NDArray[np.int32]
+    """The saved rows that have changed since the last checkpoint."""
+    head: Row
+    """How many rows are `used`, `wiped` (no longer live), `saved` and `journaled`."""
+
+
+def row_type(**fields: Any) -> np.dtype[np.void]:
+    """The record with these fields, and the flag that keeps a row from being journaled twice."""
+    return np.dtype([*fields.items(), ("saved", "?")])
+
+
+def new_table(dtype: np.dtype[Any]) -> Table:
+    head = np.array([(1, 0, 0, 0, secrets.randbits(62))], _HEAD)[0]
+    return Table(np.zeros(1, dtype), np.zeros(2, np.int64), np.zeros(1, np.int32), head)
+
+
+def used(table: Table) -> int:
+    """The number of the next row."""
+    return int(table.head["used"])
+
+
+def live(table: Table) -> int:
+    return used(table) - 1 - int(table.head["wiped"])
+
+
+def filled(table: Table) -> Rows:
+    """The rows so far, row 0 included, as a view."""
+    return table.rows[: used(table)]
+
+
+def with_room(table: Table, extra: int) -> Table:
+    """The table, or its larger replacement, able to take this many more rows."""
+    size = used(table)
+    needed = size + extra
+    if needed > MAX_ROWS:
+        raise TagreuseError(f"this run is full: a table can't exceed {MAX_ROWS:,} rows")
+    if needed > len(table.rows):
+        # Untouched zeros take no memory, so generous growth is free.
+        rows = np.zeros(3 * needed, table.rows.dtype)
+        rows[:size].view(np.uint8)[:] = filled(table).view(np.uint8)
+        journal = np.zeros(len(rows), np.int32)
+        journaled = table.head["journaled"]
+        journal[:journaled] = table.journal[:journaled]
+        table = table._replace(rows=rows, journal=journal)
+    if needed * 3 > len(table.slots) * 2 and "key" in (table.rows.dtype.names or ()):
+        table = table._replace(slots=np.zeros(1 << (needed * 3 // 2).bit_length(), np.int64))
+        _index(table.slots, np.ascontiguousarray(filled(table)["key"]), table.head["salt"])
+    return table
+
+
+@inlined
+def append(table: Table, count: int) -> int:
+    """Add zeroed rows and return the first one's number."""
+    row: int = table.head.used
+    table.head.used += count
+    return row
+
+
+@inlined
+def edit(table: Table, row: int) -> Row:
+    """The row, for writing."""
+    record = table.rows[row]
+    if record.saved:
+        record.saved = False
+        note_change(table, row)
+    return record
+
+
+@inlined
+def note_change(table: Table, row: int) -> None:
+    table.journal[table.head.journaled] = row
+    table.head.journaled += 1
+
+
+@inlined
+def pair_key(first: int, second: int) -> int:
+    return np.int64(first) << 32 | second  # type: ignore[return-value]
+
+
+@inlined
+def find(table: Table, key: int) -> int:
+    """The row with this key, or 0."""
+    row: int = table.slots[_locate(table, key)] & _ROW_BITS
+    return row
+
+
+@inlined
+def find_or_add(table: Table, key: int) -> int:
+    """The row with this key, added if need be. Setting a row's key to 0 retires it."""
+    slot = _locate(table, key)
+    if not table.slots[slot]:
+        added = append(table, 1)
+        table.rows[added].key = key
+        table.slots[slot] = scramble(key + table.head.salt) & ~_ROW_BITS | added
+    row: int = table.slots[slot] & _ROW_BITS
+    return row
+
+
+@inlined
+def scramble(value: int) -> int:
+    """64 well-mixed bits (SplitMix64's finaliser). It also makes seeded random numbers."""
+    bits = np.uint64(value)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ bits >> np.uint64(31))  # type: ignore[return-value]
+
+
+@inlined
+def _locate(table: Table, key: int) -> int:
+    """The key's slot, or the empty one where it belongs."""
+    hashed = scramble(key + table.head.salt)
+    mask = len(table.slots) - 1
+    slot = hashed & mask
+    while True:
+        held = table.slots[slot]
+        if not held or ((held ^ hashed) >> 32 == 0 and table.rows[held & _ROW_BITS].key == key):
+            return slot
+        slot = (slot + 1) & mask
+
+
+@entry
+def _index(slots: NDArray[np.int64], keys: NDArray[np.int64], salt: int) -> None:
+    mask = len(slots) - 1
+    for row in range(len(keys)):
+        if keys[row]:
+            hashed = scramble(keys[row] + salt)
+            slot = hashed & mask
+            while slots[slot]:
+                slot = (slot + 1) & mask
+            slots[slot] = hashed & ~_ROW_BITS | row

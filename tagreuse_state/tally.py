@@ -1,0 +1,65 @@
+"""A shard's partial sums, and the results that all shards' sums add up to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.metrics import MEANS, per_post, with_f1
+from tagreuse_state.settings import Settings
+
+WINDOW = 1_000
+"""How many scored posts the recent metrics cover."""
+_ONE = 2**32
+"""Sums are fixed-point, so that the order of adding them can't change a digit."""
+
+
+class Tally(msgspec.Struct):
+    position: int
+    """How many posts of the stream it covers."""
+    dataset: dict[str, int]
+    scored: int
+    sums: list[list[int]]
+    """By algorithm and by metric of `MEANS`."""
+    recent: list[list[int]]
+    """The last `WINDOW` scored posts: their places, their sizes, and each algorithm's hits."""
+
+
+def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Sum each metric over posts, for `hits` by post and algorithm."""
+    sums = np.zeros((hits.shape[1], len(MEANS)), np.int64)
+    for column, words in enumerate(hits.T):
+        # Few combinations occur, so each one's metrics are computed once.
+        cases, counts = np.unique(sizes.astype(np.int32) << 16 | words, return_counts=True)
+        values = np.array(list(per_post(cases & 0xFFFF, cases >> 16).values()))
+        sums[column] = np.rint(values * _ONE).astype(np.int64) @ counts
+    return sums
+
+
+def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
+    """A run's results, from one tally of each of its shards."""
+    scored = sum(tally.scored for tally in tallies)
+    sums = np.sum([tally.sums for tally in tallies], axis=0)
+    recent = np.concatenate([np.array(tally.recent, np.int64) for tally in tallies], axis=1)
+    recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
+    window = recent.shape[1]
+    return {
+        "protocol": settings.split.protocol,
+        "dataset": min(tallies, key=lambda tally: tally.position).dataset,
+        "scored": scored,
+        "results": _means(settings, sums, scored),
+        "recent": {
+            "scored": window,
+            "results": _means(settings, metric_sums(recent[2:].T, recent[1]), window),
+        },
+    }
+
+
+def _means(settings: Settings, sums: NDArray[np.int64], scored: int) -> dict[str, dict[str, float]]:
+    means = with_f1(dict(zip(MEANS, sums.T / _ONE / max(scored, 1), strict=True)))
+    return {
+        algorithm: {metric: float(values[column]) for metric, values in means.items()}
+        for column, algorithm in enumerate(settings.algorithms)
+    }
