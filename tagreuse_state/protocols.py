@@ -63,7 +63,8 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
     plan = posts.select(
         row=pl.int_range(pl.len(), dtype=pl.UInt32),
         user=pl.col("user").cast(pl.Categorical(pl.Categories.random())).to_physical(),
-        time="last_row_time" if split.protocol == "paper" else "time",
+        # Whole seconds, as in the paper's data: the file's order settles anything finer.
+        time=pl.col("last_row_time" if split.protocol == "paper" else "time").floor(),
         test="held_out" if given_split else False,
     ).filter(pl.col("time") >= 0)
     if skipped := len(posts) - len(plan):
