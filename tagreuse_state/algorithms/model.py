@@ -13,6 +13,18 @@ from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import Query, Rankings
 from tagreuse_state.table import Table
 
+REASONS = {
+    "frequent": "your frequent tag",
+    "recent": "you used it recently",
+    "resource": "others gave it to this resource",
+    "related": "related",
+    "title": "in the title",
+    "popular": "popular",
+}
+"""What can speak for a tag, and how to say so."""
+
+MAX_EXTRA_TAGS = 200
+
 
 class Scores(NamedTuple):
     """Candidates for one query, in no particular order."""
@@ -20,6 +32,8 @@ class Scores(NamedTuple):
     tags: NDArray[np.int32]
     scores: NDArray[np.float64]
     ties_by_popularity: bool = True
+    reasons: NDArray[np.float32] | None = None
+    """By candidate and in the order of `REASONS`: how strongly each speaks for it, or 0."""
 
 
 class Model(ABC):
@@ -64,3 +78,13 @@ class Model(ABC):
     @abstractmethod
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         """Score every candidate for a suggestion, changing nothing."""
+
+    def suggest(
+        self, state: Folksonomy, query: Query, title: str, column: int, extra: NDArray[np.int32]
+    ) -> Scores:
+        """Like `score`, for a person to read.
+
+        A model that can will also score the first `MAX_EXTRA_TAGS` of the `extra` tags, such as
+        those that complete a prefix, and give its reasons.
+        """
+        return self.score(state, query, title, column)
