@@ -21,7 +21,7 @@ Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_FIELD_LENGTH)]
 Title = Annotated[str, msgspec.Meta(max_length=MAX_FIELD_LENGTH)]
 Tag = Annotated[str, msgspec.Meta(max_length=MAX_TAG_LENGTH)]
 Tags = Annotated[list[Tag], msgspec.Meta(max_length=MAX_TAGS_PER_POST)]
-Id = Name | Annotated[int, msgspec.Meta(ge=-(2**63), lt=2**63)]
+Id = Name | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 # Unknown fields are refused, or a misspelt `private` would publish the post.

@@ -1,0 +1,142 @@
+"""After any edits, deletions, renames and erasures, the engine is as a fresh build would be."""
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from tagreuse_state.algorithms import ALGORITHMS, COUNTING
+from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.folksonomy import FOLD_AFTER
+from tagreuse_state.names import look_up, text_of
+from tagreuse_state.ranking import Query
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.table import filled
+from tests.engine.helpers import TAGS, resources, tag_lists, times, users
+
+EVERY = Settings(Split("all"), tuple(ALGORITHMS))
+COUNTS_ONLY = Settings(Split("all"), COUNTING)
+LEARNERS = {"pitf", "adaptive"}
+
+
+def scores(engine, user, resource):
+    state = engine.state
+    user_row = int(look_up(state.text, state.users, [user])[0])
+    resource_row = int(look_up(state.text, state.resources, [resource])[0])
+    query = Query(user_row, resource_row, 2e9, np.zeros(0, np.int32), 0)
+    found = {}
+    for model in engine.models:
+        for column, choice in model.columns.items():
+            scored = model.score(state, query, "", column)
+            tags = [text_of(state.text, state.tags, tag) for tag in scored.tags]
+            found[choice.name] = dict(zip(tags, scored.scores.tolist(), strict=True))
+    return found
+
+
+def assert_as_fresh(engine, surviving, queries):
+    fresh = Engine(engine.settings)
+    fresh.apply(surviving)
+    assert engine.tally().dataset == fresh.tally().dataset
+    for user, resource in queries:
+        expected = scores(fresh, user, resource)
+        visible = {t for p in surviving if p.user == user or not p.private for t in p.tags}
+        for name, found in scores(engine, user, resource).items():
+            assert set(found) <= visible, name
+            if name not in LEARNERS:
+                assert found == pytest.approx(expected[name], rel=1e-4, abs=1e-7), name
+
+
+class Feed(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.engine = Engine(EVERY)
+        self.surviving = []
+
+    def drop(self, user, resource=None):
+        self.surviving = [
+            p for p in self.surviving if not (p.user == user and resource in (None, p.resource))
+        ]
+
+    @rule(posts=st.lists(st.tuples(users, resources, tag_lists, times, st.booleans()), max_size=6))
+    def post_or_edit(self, posts):
+        self.engine.apply(
+            [Post(u, r, tags, time, r, private) for u, r, tags, time, private in posts]
+        )
+        for user, resource, tags, time, private in posts:
+            self.drop(user, resource)
+            time = max([time, *(post.time for post in self.surviving if post.user == user)])
+            self.surviving.append(Post(user, resource, tags, time, resource, private))
+
+    @rule(user=users, resource=resources)
+    def delete(self, user, resource):
+        self.engine.apply([DeletePost(user, resource)])
+        self.drop(user, resource)
+
+    @rule(user=users, tags=tag_lists, to=st.sampled_from([*TAGS, "brand new"]))
+    def rename(self, user, tags, to):
+        self.engine.apply([RenameTags(user, tags, to)])
+        for post in self.surviving:
+            if post.user == user:
+                post.tags = list(dict.fromkeys(to if tag in tags else tag for tag in post.tags))
+
+    @rule(user=users)
+    def erase(self, user):
+        self.engine.apply([EraseUser(user)])
+        self.drop(user)
+
+    @invariant()
+    def ranks_as_a_fresh_build(self):
+        assert_as_fresh(self.engine, self.surviving, [("ann", "r0"), ("bob", "r1"), ("new", "r0")])
+
+    @invariant()
+    def keeps_only_surviving_text(self):
+        names = {(kind, name) for p in self.surviving for kind, name in names_in(p)}
+        kept = np.count_nonzero(filled(self.engine.state.text))
+        assert kept == sum(len(name.encode()) for _, name in names)
+
+
+def names_in(post):
+    yield from (("user", post.user), ("resource", post.resource), ("title", post.title))
+    yield from (("tag", tag) for tag in post.tags)
+
+
+TestFeed = Feed.TestCase
+TestFeed.settings = settings(max_examples=25, stateful_step_count=15)
+
+
+def test_a_folded_history_is_rebuilt():
+    posts = [Post("ann", f"r{n}", ["a", f"t{n % 2}"], n * 1000.0) for n in range(2 * FOLD_AFTER)]
+    engine = Engine(COUNTS_ONLY)
+    engine.apply([*posts, DeletePost("ann", "r3")])
+    assert_as_fresh(engine, posts[:3] + posts[4:], [("ann", "r0")])
+
+
+def test_an_edit_is_not_scored():
+    engine = Engine(COUNTS_ONLY)
+    engine.apply([Post("ann", "r", ["pyhton"], 1.0), Post("ann", "r", ["python"], 2.0)])
+    assert engine.tally().scored == 1
+    assert scores(engine, "ann", "r")["bll_ac_mp_r"] == {"python": 1.0}
+
+
+def test_a_private_post_shapes_only_its_owners_scores():
+    public = [Post("ann", "r1", ["a", "b"], 1.0), Post("bob", "r2", ["a", "c"], 2.0)]
+    engine, without = Engine(EVERY), Engine(EVERY)
+    engine.apply([*public, Post("ann", "r2", ["secret", "a"], 3.0, "A title", private=True)])
+    without.apply(public)
+    assert scores(engine, "bob", "r2") == scores(without, "bob", "r2")
+    assert "secret" in scores(engine, "ann", "r1")["bll"]
+
+
+def test_a_repeated_id_counts_once_but_only_for_its_user():
+    engine = Engine(COUNTS_ONLY)
+    posts = [Post(user, f"r{n}", ["a"], 1.0, id=7) for n, user in enumerate(["ann", "ann", "bob"])]
+    assert engine.apply(posts) == 2
+    assert engine.apply(posts) == 0
+
+
+def test_a_paper_run_cannot_go_live():
+    with pytest.raises(TagreuseError, match="held-out"):
+        Engine(Settings(Split("paper"))).apply([Post("ann", "r", ["a"], 1.0)])

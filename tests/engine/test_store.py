@@ -1,0 +1,98 @@
+import random
+
+import msgspec
+import numpy as np
+import pytest
+from rocksdict import Options, Rdict
+
+from tagreuse_state import recent_ids
+from tagreuse_state.algorithms import ALGORITHMS, COUNTING
+from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.store import Store
+from tagreuse_state.table import filled
+
+SETTINGS = Settings(Split("all"), COUNTING)
+
+
+def random_changes(draw, count):
+    for _ in range(count):
+        user, resource = f"u{draw.randrange(6)}", f"r{draw.randrange(300)}"
+        tags = ["Always", *(f"t{draw.randrange(200)}" for _ in range(3))]
+        post = Post(
+            user,
+            resource,
+            tags,
+            draw.uniform(0, 1e9),
+            f"on {tags[1]}",
+            draw.random() < 0.1,
+            id=draw.randrange(5000),
+        )
+        others = DeletePost(user, resource), RenameTags(user, tags[1:], "t0"), EraseUser(user)
+        yield draw.choices([post, *others], [500, 30, 5, 1])[0]
+
+
+def assert_same_tables(one, other):
+    for name, table in one.tables().items():
+        rows, others = filled(table), filled(other.tables()[name])
+        for field in set(rows.dtype.names or [...]) - {"saved"}:
+            np.testing.assert_array_equal(rows[field], others[field], f"{name}.{field}")
+
+
+def test_restarts_change_nothing(tmp_path):
+    settings = Settings(Split("all"), tuple(ALGORITHMS))
+    draw = random.Random(3)
+    steady = Engine(settings)
+    for turn in range(8):
+        with Store(tmp_path) as store:
+            restarted, note = store.load() or (Engine(settings), bytes([0]))
+            assert note == bytes([turn])
+            assert_same_tables(steady, restarted)
+            for _ in range(20):
+                changes = list(random_changes(draw, 8))
+                assert restarted.apply(changes) == steady.apply(changes)
+                store.save(restarted, bytes([turn + 1]))
+            assert restarted.tally() == steady.tally()
+
+
+def test_a_checkpoint_costs_what_changed(tmp_path):
+    engine = Engine(SETTINGS)
+    engine.apply(Post(f"u{n % 500}", f"r{n}", [f"t{n % 999}", "all"], 1.0) for n in range(20_000))
+    with Store(tmp_path) as store:
+        store.write(first := store.capture(engine))
+        engine.apply([Post("u1", "r2", ["t3", "all"], 2.0)])
+        assert store.capture(engine).size < 5000 < 1_000_000 < first.size
+
+
+def test_ids_are_forgotten_oldest_first_across_restarts(tmp_path, monkeypatch):
+    monkeypatch.setattr(recent_ids, "REMEMBERED_IDS", 3)
+    accepted = []
+    for number in [1, 2, 3, 1, 4, 2, 1, 4, 2]:
+        with Store(tmp_path) as store:
+            engine, _ = store.load() or (Engine(SETTINGS), b"")
+            accepted.append(engine.apply([Post("ann", "r", ["a"], 1.0, id=number)]))
+            store.save(engine)
+    assert accepted == [1, 1, 1, 0, 1, 0, 1, 0, 1]
+
+
+def test_nothing_is_saved_on_top_of_a_checkpoint_that_was_lost(tmp_path):
+    engine = Engine(SETTINGS)
+    with Store(tmp_path) as store:
+        store.capture(engine)
+        with pytest.raises(TagreuseError, match="never reached"):
+            store.save(engine)
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    with Store(tmp_path), pytest.raises(TagreuseError, match="another process"):
+        Store(tmp_path)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    database = Rdict(str(tmp_path), Options(raw_mode=True))
+    database[b"manifest"] = msgspec.msgpack.encode({"version": 99})
+    database.close()
+    with Store(tmp_path) as store, pytest.raises(TagreuseError, match="version 99"):
+        store.load()
