@@ -1,0 +1,35 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+INSTALLED := .venv/installed
+TOOLS := .venv/tools-installed
+
+.PHONY: install demo stream test lint bench
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/tagreuse evaluate sim:demo
+
+stream: $(INSTALLED)
+	$(BIN)/python -m streams.demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(TOOLS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(TOOLS)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(TOOLS): $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
