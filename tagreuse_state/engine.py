@@ -18,6 +18,7 @@ from tagreuse_state.outcomes import Outcomes
 from tagreuse_state.posts import SCORED, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
+from tagreuse_state.reuse import Reuse
 from tagreuse_state.settings import Settings
 from tagreuse_state.table import Table, live, used
 from tagreuse_state.tags import normalise
@@ -80,6 +81,7 @@ class Engine:
             scored=len(self.outcomes.rows),
             sums=self.outcomes.sums().tolist(),
             recent=[recent["post"].tolist(), recent["size"].tolist(), *recent["hits"].T.tolist()],
+            pools=b"".join(model.pack() for model in self.models if isinstance(model, Reuse)),
         )
 
     def tables(self) -> dict[str, Table]:
@@ -162,6 +164,8 @@ def _create_models(settings: Settings) -> Iterator[Model]:
     for path, columns in sorted(by_class.items()):
         model: type[Model] = pkgutil.resolve_name(f"tagreuse_state.algorithms.{path}")
         yield from model.create(columns, settings.split.seed)
+    if settings.study:
+        yield Reuse(as_in_paper=settings.study == "paper")
 
 
 def warm_up() -> None:

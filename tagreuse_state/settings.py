@@ -9,6 +9,7 @@ from tagreuse_state.algorithms import DEFAULT_ALGORITHMS
 from tagreuse_state.errors import TagreuseError
 
 Protocol = Literal["last", "all", "paper"]
+StudyMethod = Literal["default", "paper"]
 
 
 class Split(msgspec.Struct, frozen=True):
@@ -28,6 +29,8 @@ class Settings(msgspec.Struct, frozen=True):
     split: Split = Split()
     algorithms: tuple[str, ...] = DEFAULT_ALGORITHMS
     """As `tagreuse_state.algorithms.choose` returns them, such as `bll` or `bll:d=0.3`."""
+    study: StudyMethod | None = None
+    """Also observe which tags are reused, for this method of the reuse study."""
 
 
 def check_run_name(name: str) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.metrics import MEANS, per_post, with_f1
+from tagreuse_state.reuse import Pools
+from tagreuse_state.reuse_fits import fit
 from tagreuse_state.settings import Settings
 
 WINDOW = 1_000
@@ -25,6 +27,8 @@ class Tally(msgspec.Struct):
     """By algorithm and by metric of `MEANS`."""
     recent: list[list[int]]
     """The last `WINDOW` scored posts: their places, their sizes, and each algorithm's hits."""
+    pools: bytes = b""
+    """The reuse study's, if the run has one."""
 
 
 def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -41,11 +45,11 @@ def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArra
 def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
     """A run's results, from one tally of each of its shards."""
     scored = sum(tally.scored for tally in tallies)
-    sums = np.sum([tally.sums for tally in tallies], axis=0)
+    sums = np.sum([tally.sums for tally in tallies], axis=0).reshape(-1, len(MEANS))
     recent = np.concatenate([np.array(tally.recent, np.int64) for tally in tallies], axis=1)
     recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
     window = recent.shape[1]
-    return {
+    summary: dict[str, Any] = {
         "protocol": settings.split.protocol,
         "dataset": min(tallies, key=lambda tally: tally.position).dataset,
         "scored": scored,
@@ -55,6 +59,10 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
             "results": _means(settings, metric_sums(recent[2:].T, recent[1]), window),
         },
     }
+    if settings.study:
+        pools = Pools.unpack(tally.pools for tally in tallies)
+        summary["study"] = fit(pools, settings.study, summary["dataset"])
+    return summary
 
 
 def _means(settings: Settings, sums: NDArray[np.int64], scored: int) -> dict[str, dict[str, float]]:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tagreuse_state.algorithms import ALGORITHMS, DEFAULT_ALGORITHMS, GROUPS, choose, with_decays
-from tagreuse_state.settings import Protocol, Settings, Split
+from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod
 
 Command = Callable[..., Any]
 
@@ -72,10 +72,19 @@ def run_options(command: Command) -> Command:
         "Set a parameter as in bll:d=0.3.",
     )
     @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
+    @click.option(
+        "--study",
+        type=click.Choice(["default", "paper"]),
+        is_flag=False,
+        flag_value="default",
+        help="Also run the reuse study, by the default method unless `paper` follows.",
+    )
     @functools.wraps(command)
-    def with_settings(split: Split, algorithms: str, decay: str | None, **others: Any) -> Any:
+    def with_settings(
+        split: Split, algorithms: str, decay: str | None, study: StudyMethod | None, **others: Any
+    ) -> Any:
         chosen = with_decays(choose(algorithms), decay.split(",")) if decay else choose(algorithms)
-        return command(settings=Settings(split, chosen), **others)
+        return command(settings=Settings(split, chosen, study), **others)
 
     return with_settings
 
