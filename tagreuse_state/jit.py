@@ -15,7 +15,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,6 +62,21 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
         return cast(Function, compiler(function))
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Any]:
+    """In a kernel, `prefetch(array, index)` asks the processor to load that item in advance."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        for_reading_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, *for_reading_data])
+
+    return numba.void(array, numba.int64), generate
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tagreuse_state.folksonomy import Folksonomy
 from tagreuse_state.jit import OPTIONS, entry
-from tagreuse_state.learning import record, remember, share
+from tagreuse_state.learning import expect_counts, expect_names, record, remember, share
 from tagreuse_state.names import intern
 from tagreuse_state.posts import HELD_OUT, Columns
 from tagreuse_state.ranking import Query, Rankings
@@ -64,6 +64,7 @@ def _advance(
 ) -> tuple[int, int, int]:
     slots = 0
     for index in range(start, len(scored)):
+        expect_names(state, batch, min(index + 1, len(scored) - 1))
         user = intern(state.text, state.users, batch.users, index)
         resource = intern(state.text, state.resources, batch.resources, index)
         learned = not batch.flags[index] & HELD_OUT
@@ -72,6 +73,7 @@ def _advance(
             return index, slots, earlier
         number = record(state, batch, index, user, resource)
         post = state.posts.rows[number]
+        expect_counts(state, post)
 
         slot = -1
         if scored[index]:

@@ -66,13 +66,19 @@ def release(text: Table, names: Table, name: int) -> None:
 
 
 @inlined
+def text_hash(texts: Texts, index: int) -> int:
+    """FNV-1a, made odd so that it is never 0."""
+    hashed = -0x340D631B7BDDDCDB
+    for position in range(texts.starts[index], texts.starts[index + 1]):
+        hashed = (hashed ^ texts.data[position]) * 0x100000001B3
+    return hashed | 1
+
+
+@inlined
 def _key(text: Table, names: Table, texts: Texts, index: int) -> int:
-    """The text's FNV-1a hash, moved on past any other text that has it. It is never 0."""
+    """The text's hash, moved on past any other text that has it."""
     start, length = texts.starts[index], texts.starts[index + 1] - texts.starts[index]
-    key = -0x340D631B7BDDDCDB
-    for offset in range(length):
-        key = (key ^ texts.data[start + offset]) * 0x100000001B3
-    key |= 1
+    key = text_hash(texts, index)
     while True:
         row = names.rows[find(names, key)]
         same = row.text_length == length

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.jit import entry, inlined
+from tagreuse_state.jit import entry, inlined, prefetch
 
 Row: TypeAlias = Any
 """A record: `row.count` in a kernel, `row["count"]` in Python."""
@@ -24,13 +24,12 @@ Rows: TypeAlias = Any
 
 MAX_ROWS = 2**31 - 1
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
-_ROW_BITS = 0xFFFFFFFF
 
 
 class Table(NamedTuple):
     rows: Rows
-    slots: NDArray[np.int64]
-    """Open addressing. A slot holds half of a key's hash, which settles most misses, and a row."""
+    slots: NDArray[np.uint32]
+    """Open addressing. A slot holds a row, and in its spare high bits some of the key's hash."""
     journal: NDArray[np.int32]
     """The saved rows that have changed since the last checkpoint."""
     head: Row
@@ -44,7 +43,7 @@ def row_type(**fields: Any) -> np.dtype[np.void]:
 
 def new_table(dtype: np.dtype[Any]) -> Table:
     head = np.array([(1, 0, 0, 0, secrets.randbits(62))], _HEAD)[0]
-    return Table(np.zeros(1, dtype), np.zeros(2, np.int64), np.zeros(1, np.int32), head)
+    return Table(np.zeros(1, dtype), np.zeros(2, np.uint32), np.zeros(1, np.int32), head)
 
 
 def used(table: Table) -> int:
@@ -76,7 +75,7 @@ def with_room(table: Table, extra: int) -> Table:
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)
     if needed * 3 > len(table.slots) * 2 and "key" in (table.rows.dtype.names or ()):
-        table = table._replace(slots=np.zeros(1 << (needed * 3 // 2).bit_length(), np.int64))
+        table = table._replace(slots=np.zeros(1 << (needed * 3 // 2).bit_length(), np.uint32))
         _index(table.slots, np.ascontiguousarray(filled(table)["key"]), table.head["salt"])
     return table
 
@@ -113,20 +112,26 @@ def pair_key(first: int, second: int) -> int:
 @inlined
 def find(table: Table, key: int) -> int:
     """The row with this key, or 0."""
-    row: int = table.slots[_locate(table, key)] & _ROW_BITS
+    row: int = table.slots[_locate(table, key)] & len(table.slots) - 1
     return row
 
 
 @inlined
 def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
-    slot = _locate(table, key)
+    slot, mask = _locate(table, key), len(table.slots) - 1
     if not table.slots[slot]:
         added = append(table, 1)
         table.rows[added].key = key
-        table.slots[slot] = scramble(key + table.head.salt) & ~_ROW_BITS | added
-    row: int = table.slots[slot] & _ROW_BITS
+        table.slots[slot] = _check_bits(scramble(key + table.head.salt), mask) | added
+    row: int = table.slots[slot] & mask
     return row
+
+
+@inlined
+def expect(table: Table, key: int) -> None:
+    """Start fetching a key's slot. In large tables, waiting for memory is most of a look-up."""
+    prefetch(table.slots, scramble(key + table.head.salt) & len(table.slots) - 1)
 
 
 @inlined
@@ -143,21 +148,28 @@ def _locate(table: Table, key: int) -> int:
     """The key's slot, or the empty one where it belongs."""
     hashed = scramble(key + table.head.salt)
     mask = len(table.slots) - 1
-    slot = hashed & mask
+    slot, check = hashed & mask, _check_bits(hashed, mask)
     while True:
         held = table.slots[slot]
-        if not held or ((held ^ hashed) >> 32 == 0 and table.rows[held & _ROW_BITS].key == key):
+        if not held or (held & ~mask == check and table.rows[held & mask].key == key):
             return slot
         slot = (slot + 1) & mask
 
 
+@inlined
+def _check_bits(hashed: int, mask: int) -> int:
+    """They settle most misses without a look at the row."""
+    return hashed >> 32 & 0xFFFFFFFF & ~mask
+
+
 @entry
-def _index(slots: NDArray[np.int64], keys: NDArray[np.int64], salt: int) -> None:
+def _index(slots: NDArray[np.uint32], keys: NDArray[np.int64], salt: int) -> None:
     mask = len(slots) - 1
     for row in range(len(keys)):
+        prefetch(slots, scramble(keys[min(row + 24, len(keys) - 1)] + salt) & mask)
         if keys[row]:
             hashed = scramble(keys[row] + salt)
             slot = hashed & mask
             while slots[slot]:
                 slot = (slot + 1) & mask
-            slots[slot] = hashed & ~_ROW_BITS | row
+            slots[slot] = _check_bits(hashed, mask) | row
