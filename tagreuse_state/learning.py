@@ -129,6 +129,8 @@ def share(state: Folksonomy, number: int, step: int) -> None:
         tag.resources += (resource_tag.count + step > 0) - (resource_tag.count > 0)
         resource_tag.count += step
         resource_tag.latest_use = max(resource_tag.latest_use, use)
+        if not resource_tag.count:
+            resource_tag.key = resource_tag.tag = resource_tag.latest_use = 0
 
         for earlier in range(post.first_assignment, use):
             other = state.assignments.rows[earlier].tag

@@ -11,11 +11,19 @@ size, they are replaced by the table as it stands, which keeps restarts short.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import msgspec
 import numpy as np
-from rocksdict import DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
+from rocksdict import (
+    BottommostLevelCompaction,
+    CompactOptions,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteOptions,
+)
 
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
@@ -132,6 +140,25 @@ class Store:
         with self._explaining("write"):
             self._database.write(checkpoint.batch, durably)
         self._unwritten = False
+
+    def purge(self, engine: Engine, note: bytes) -> None:
+        """Save the engine so that no file holds anything that it has forgotten."""
+        self.write(self.capture(engine, note, whole=True))
+        thoroughly = CompactOptions()
+        thoroughly.set_bottommost_level_compaction(BottommostLevelCompaction.force())
+        with self._explaining("purge"):
+            self._database.flush()
+            self._database.compact_range(None, None, thoroughly)
+
+    def records(self) -> Iterator[tuple[bytes, bytes]]:
+        """Everything stored, for `put`. The manifest comes last and makes the copy count."""
+        with self._explaining("read"):
+            for key, value in self._database.items(backwards=True):
+                yield cast(bytes, key), value
+
+    def put(self, key: bytes, value: bytes) -> None:
+        with self._explaining("write"):
+            self._database.put(key, value)
 
     def _capture_table(self, batch: WriteBatch, name: str, table: Table, whole: bool) -> None:
         rows = filled(table)

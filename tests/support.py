@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -8,3 +9,13 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def traces(folder, secrets):
+    """Those of the byte strings that any file under the folder holds."""
+    found = set()
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            content = path.read_bytes()
+            found |= {secret for secret in secrets if secret in content}
+    return found

@@ -13,6 +13,7 @@ from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings, Split
 from tagreuse_state.store import Store
 from tagreuse_state.table import filled
+from tests.support import traces
 
 SETTINGS = Settings(Split("all"), COUNTING)
 
@@ -96,3 +97,22 @@ def test_a_newer_format_is_refused(tmp_path):
     database.close()
     with Store(tmp_path) as store, pytest.raises(TagreuseError, match="version 99"):
         store.load()
+
+
+def test_a_purge_leaves_no_trace_of_an_erased_user(tmp_path):
+    engine = Engine(Settings(Split("all"), tuple(ALGORITHMS)))
+    secrets = b"zelda-the-user", b"zelda-resource", b"zelda-tag", b"Zelda-Tag", b"zelda-title"
+    hers = Post("zelda-the-user", "zelda-resource", ["Zelda-Tag", "always"], 5.0, "zelda-title")
+    draw = random.Random(4)
+    for changes in [hers], random_changes(draw, 200), [EraseUser(hers.user)]:
+        with Store(tmp_path) as store:
+            engine = (store.load() or [engine])[0]
+            engine.apply(changes)
+            store.save(engine)
+    assert traces(tmp_path, secrets) == set(secrets)
+
+    with Store(tmp_path) as store:
+        store.purge(*store.load())
+        assert not traces(tmp_path, secrets)
+    with Store(tmp_path) as store:
+        assert_same_tables(engine, store.load()[0])
