@@ -1,0 +1,1 @@
+"""What producers, watchers and the worker agree on: settings, topics and records."""

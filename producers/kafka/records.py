@@ -1,0 +1,110 @@
+"""What travels on the topics. Every format carries `VERSION`.
+
+A run's *id* is the offset of the record that started it, so a name can be used again after a
+deletion. Its *steps* are its posts and other changes, numbered from 0 in the order of the log.
+"""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Settings
+
+VERSION = 1
+MAGIC = b"\x00tagreuse"
+"""Starts a binary record, as no JSON can. The version follows in one byte, then MessagePack."""
+
+T = TypeVar("T")
+
+
+def pack(record: Struct) -> bytes:
+    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
+
+
+def unpack(raw: bytes, kind: type[T] | Any) -> T:
+    if not raw.startswith(MAGIC) or len(raw) == len(MAGIC):
+        raise TagreuseError("this is not a tagreuse record")
+    if (version := raw[len(MAGIC)]) != VERSION:
+        raise TagreuseError(f"its format is version {version}, and this tagreuse reads {VERSION}")
+    try:
+        record: T = msgspec.msgpack.decode(memoryview(raw)[len(MAGIC) + 1 :], type=kind)
+    except (ValueError, RecursionError) as error:
+        raise TagreuseError(f"it is malformed: {error}") from error
+    return record
+
+
+class Replay(Struct, frozen=True):
+    """The dataset behind a run."""
+
+    source: str
+    simulated: bool
+    fingerprint: str
+    posts: int
+
+
+class Plan(Struct, frozen=True):
+    """All that is fixed when a run starts."""
+
+    settings: Settings
+    shards: int = 1
+    replay: Replay | None = None
+
+
+# Commands share the posts topic with live JSON. Their key is the run's name.
+
+
+class Start(Struct, tag=True):
+    plan: Plan
+
+
+class Batch(Struct, tag=True):
+    """Part of a replay: encoded `Posts`, from step `first` on. It is copied to the log as it is."""
+
+    run: int
+    first: int
+    posts: bytes
+
+
+class End(Struct, tag=True):
+    """Finishes a live run, until its next post."""
+
+
+class Delete(Struct, tag=True):
+    pass
+
+
+Command = Start | Batch | End | Delete
+
+
+# Entries make up the log, again keyed by the run's name. Any of them may be there twice.
+
+
+class Opening(Struct, tag=True):
+    run: int
+    plan: Plan
+    partitions: list[int]
+
+
+class Changes(Struct, tag=True):
+    """Valid live messages from step `first` on, each with its time of arrival."""
+
+    run: int
+    first: int
+    messages: list[tuple[bytes, float]]
+
+
+Entry = Opening | Batch | Changes
+
+
+class DeadLetter(Struct):
+    """A refused message, as JSON. `offset` is its place on the posts topic."""
+
+    reason: str
+    run: str | None
+    offset: int
+    time: float
+    size: int
+    message: str | None
+    version: int = VERSION

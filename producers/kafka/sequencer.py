@@ -1,0 +1,205 @@
+"""Turns the posts topic into the log: it validates, numbers and places every record.
+
+The worker's sequencing agent runs it, and so does any command that needs to know the runs as they
+are now, whether or not a worker has caught up.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import asdict
+
+from producers.kafka.records import (
+    MAGIC,
+    Batch,
+    Changes,
+    Command,
+    DeadLetter,
+    Delete,
+    End,
+    Entry,
+    Opening,
+    Plan,
+    Start,
+    unpack,
+)
+from producers.kafka.registry import MAX_RUNS, Registry, Run
+from producers.kafka.topics import MAX_RECORD_BYTES, TARGET_RECORD_BYTES
+from tagreuse_state.changes import decode_change
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MAX_MESSAGE_BYTES
+from tagreuse_state.posts import Posts
+from tagreuse_state.settings import Settings, Split, check_run_name
+
+MAX_BATCH_BYTES = MAX_RECORD_BYTES - TARGET_RECORD_BYTES
+MAX_PLAN_BYTES = 16_384
+LIVE_PLAN = Plan(Settings(split=Split("all")))
+"""For a run that its first post creates."""
+
+
+class Routed(NamedTuple):
+    name: str
+    partitions: list[int]
+    entry: Entry
+
+
+class Sequencer:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self._entries: list[Routed] = []
+        self._dead: list[DeadLetter] = []
+        self._filling: dict[int, tuple[Changes, int]] = {}
+
+    def feed(self, offset: int, key: bytes | None, value: bytes | None, time: float) -> None:
+        """Take the next record of the posts topic. `time` is when Kafka appended it."""
+        name = None
+        try:
+            if not key:
+                raise TagreuseError("it has no key; the key must be the run's name")
+            name = check_run_name(key[:1000].decode(errors="replace"))
+            if not value:
+                raise TagreuseError("it is empty")
+            if value.startswith(MAGIC):
+                self._command(name, offset, unpack(value, Command))
+            else:
+                self._change(name, offset, value, time)
+        except TagreuseError as error:
+            self._reject(name, offset, value or b"", time, str(error)[:2000])
+        self.registry.position = offset + 1
+
+    def skip_to(self, offset: int) -> None:
+        """The records before `offset` are gone, unread. Any unfinished run may have had some."""
+        self.registry.lost = (self.registry.position, offset)
+        self.registry.position = offset
+        for run in self.registry.runs.values():
+            if not run.finished:
+                run.error = run.error or self._gap()
+
+    def drain(self) -> tuple[list[Routed], list[DeadLetter]]:
+        """What must be in Kafka before the registry is saved."""
+        output = self._entries, self._dead
+        self._entries, self._dead, self._filling = [], [], {}
+        return output
+
+    def _command(self, name: str, offset: int, command: Command) -> None:
+        run = self.registry.runs.get(name)
+        match command:
+            case Start(plan) if run is None:
+                self._start(name, offset, plan)
+            case Start(plan) if run is not None:
+                check_same_plan(name, run.plan, plan)
+            case Batch() if run is None and command.run in range(*self.registry.lost):
+                self._check_room()
+                self.registry.runs[name] = Run(command.run, LIVE_PLAN, [], error=self._gap())
+            case Batch() if run is not None and run.id == command.run:
+                self._batch(name, run, command)
+            case End() if run is not None:
+                if run.replaying:
+                    raise TagreuseError("a replay ends with its last post")
+                run.finished = True
+            case Delete():
+                self.registry.runs.pop(name, None)
+                self.registry.early_rejects.pop(name, None)
+            case _:
+                raise TagreuseError("its run was deleted, or never started")
+
+    def _start(self, name: str, offset: int, plan: Plan) -> Run:
+        check_plan(plan, self.registry)
+        self._check_room()
+        run = Run(offset, plan, self.registry.place(plan.shards))
+        run.rejected = self.registry.early_rejects.pop(name, 0)
+        run.finished = plan.replay is not None and not run.replaying
+        self.registry.runs[name] = run
+        self._entries.append(Routed(name, run.partitions, Opening(run.id, plan, run.partitions)))
+        return run
+
+    def _batch(self, name: str, run: Run, batch: Batch) -> None:
+        if len(batch.posts) > MAX_BATCH_BYTES:
+            raise TagreuseError(f"a batch may take {MAX_BATCH_BYTES:,} bytes")
+        end = batch.first + len(Posts.decode(batch.posts))
+        if run.plan.replay is None or batch.first < 0 or end > run.plan.replay.posts:
+            raise TagreuseError("its posts are not part of the run's replay")
+        if run.error or end <= run.steps:
+            return
+        if batch.first > run.steps:
+            raise TagreuseError(f"it starts at post {batch.first:,}, but {run.steps:,} is next")
+        self._entries.append(Routed(name, run.partitions, batch))  # Shards skip any overlap.
+        run.steps = end
+        run.finished = not run.replaying
+
+    def _change(self, name: str, offset: int, value: bytes, time: float) -> None:
+        decode_change(value, time)
+        run = self.registry.runs.get(name) or self._start(name, offset, LIVE_PLAN)
+        check_takes_changes(run)
+        changes, size = self._filling.get(run.id, (None, 0))
+        if changes is None or size >= TARGET_RECORD_BYTES:
+            changes, size = Changes(run.id, run.steps, []), 0
+            self._entries.append(Routed(name, run.partitions, changes))
+        changes.messages.append((value, time))
+        self._filling[run.id] = changes, size + len(value)
+        run.steps += 1
+        run.finished = False
+
+    def _reject(self, name: str | None, offset: int, value: bytes, time: float, why: str) -> None:
+        live = not value.startswith(MAGIC)
+        text = value[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace") if live else None
+        self._dead.append(DeadLetter(why, name, offset, time, len(value), text))
+        registry = self.registry
+        registry.rejected += 1
+        if name in registry.runs:
+            registry.runs[name].rejected += 1
+        elif name is not None and live:
+            registry.early_rejects[name] = registry.early_rejects.get(name, 0) + 1
+            if len(registry.early_rejects) > MAX_RUNS:
+                del registry.early_rejects[next(iter(registry.early_rejects))]
+
+    def _check_room(self) -> None:
+        if len(self.registry.runs) >= MAX_RUNS:
+            raise TagreuseError(f"there are already {MAX_RUNS} runs, which is the limit")
+
+    def _gap(self) -> str:
+        first, end = self.registry.lost
+        return (
+            f"There is a gap in the posts topic: offsets {first:,} to {end - 1:,} were deleted "
+            "before a worker had read them. Delete the run and send its posts again."
+        )
+
+
+def check_plan(plan: Plan, registry: Registry) -> None:
+    if not 1 <= plan.shards <= registry.partitions:
+        raise TagreuseError(
+            f"A run can have 1 to {registry.partitions} shards, one for each partition of the log. "
+            "TAGREUSE_PARTITIONS sets that number when the topics are created."
+        )
+    if not plan.settings.algorithms or len(msgspec.msgpack.encode(plan)) > MAX_PLAN_BYTES:
+        raise TagreuseError(f"Settings must name an algorithm, in at most {MAX_PLAN_BYTES:,} bytes")
+
+
+def check_same_plan(name: str, existing: Plan, asked: Plan) -> None:
+    fingerprints = {plan.replay and plan.replay.fingerprint for plan in (existing, asked)}
+    old, new = (
+        asdict(plan.settings.split) | {"algorithms": ",".join(plan.settings.algorithms)}
+        for plan in (existing, asked)
+    )
+    if existing.settings != asked.settings:
+        changed = [f"{key} {old[key]}" for key in old if old[key] != new[key]]
+        difference = f"other settings ({'; '.join(changed)})"
+    elif len(fingerprints) > 1:
+        difference = f"other data ({existing.replay.source if existing.replay else 'live posts'})"
+    elif existing.shards != asked.shards:
+        difference = f"another number of shards ({existing.shards})"
+    else:
+        return
+    raise TagreuseError(
+        f"The run {name} already exists with {difference}. "
+        f"Choose another name, or remove it with `tagreuse runs delete {name}`."
+    )
+
+
+def check_takes_changes(run: Run) -> None:
+    if run.error:
+        raise TagreuseError(f"its run has stopped. {run.error}")
+    if run.replaying:
+        raise TagreuseError("its run is still being replayed")
+    if run.plan.settings.split.protocol == "paper":
+        raise TagreuseError("a `paper` run never learned its held-out posts, so it can't go live")

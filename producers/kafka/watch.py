@@ -1,0 +1,59 @@
+"""Follows one run on the metrics topic."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from producers.kafka.registry import Run
+from producers.kafka.session import Report, Session
+from tagreuse_state.errors import TagreuseError
+
+
+def follow(session: Session, name: str) -> Iterator[Report | None]:
+    """The run's reports up to its final one, with None after every quiet second.
+
+    The topic may still hold the end of an earlier run of this name, or of this run before its
+    latest posts. The registry says which reports are news.
+    """
+    registry = session.registry()
+    run = registry.runs.get(name)
+    if run and run.error:
+        raise TagreuseError(f"The run {name} has stopped. {run.error}")
+    run_id = run.id if run else None
+    for report in session.reports(name):
+        if report is None or report["id"] < (run.id if run else registry.position):
+            yield None
+            continue
+        run_id = report["id"] if run_id is None else run_id
+        if report["status"] == "deleted" or report["id"] != run_id:
+            raise TagreuseError(f"The run {name} was deleted.")
+        if report["status"] == "failed":
+            raise TagreuseError(f"The run {name} has stopped. {report['error']}")
+        behind = run and (report["position"] < run.steps or report["rejected"] < run.rejected)
+        if report["status"] == "finished" and behind:
+            continue
+        yield report
+        if report["status"] == "finished":
+            return
+
+
+def progress(name: str, run: Run, report: Report | None) -> dict[str, Any]:
+    """How far a run is, from what was sent to it and from its latest report."""
+    if report is None or report["id"] != run.id or report["status"] == "deleted":
+        report = {"status": "waiting", "position": 0, "error": None}
+    replay, status = run.plan.replay, report["status"]
+    if status == "finished" and report["position"] < run.steps:
+        status = "live"
+    return {
+        "run": name,
+        "status": "failed" if run.error else status,
+        "error": run.error or report["error"],
+        "data": replay and replay.source,
+        "simulated": bool(replay and replay.simulated),
+        "protocol": run.plan.settings.split.protocol,
+        "algorithms": run.plan.settings.algorithms,
+        "sent": run.steps,
+        "applied": report["position"],
+        "total": max(run.steps, replay.posts if replay else 0),
+        "rejected": run.rejected,
+        "shards": run.plan.shards,
+    }

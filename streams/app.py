@@ -1,0 +1,123 @@
+"""The Faust app: `faust -A streams.app worker`.
+
+posts ─► sequence ─► log ─► predict_then_update ─► partials ─► aggregate ─► metrics
+            └─► runs ─► follow, on every worker ◄──────────────────────────────────┘
+"""
+
+from typing import Any
+
+import faust
+from faust.serializers.schemas import Schema
+from faust.types import StreamT, TopicT
+from faust.web.drivers.aiohttp import Web
+
+from producers.kafka.cluster import Cluster
+from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
+from streams.exclusive import check_port
+from streams.routes import add_routes
+from streams.transport import Fetch, Transport
+from streams.worker import Worker, die
+from tagreuse_state.engine import warm_up
+from tagreuse_state.errors import TagreuseError
+
+PARTITIONS_AT_ONCE = 16
+
+
+class BareWeb(Web):
+    def _enabled_blueprints(self) -> list[Any]:
+        return []
+
+
+class Undecoded(Schema[Any, Any]):
+    """Faust would skip, and commit, a record that it can't decode."""
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class App(faust.App):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(
+            cluster.prefix,
+            broker=[f"kafka://{server}" for server in cluster.servers],
+            env_prefix="TAGREUSE_FAUST",  # Or a stray BROKER_URL or WEB_BIND would win.
+            web_bind="127.0.0.1",
+            web_host="127.0.0.1",
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            producer_max_request_size=MAX_RECORD_BYTES,
+            producer_max_batch_size=1 << 18,
+            producer_request_timeout=15,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            worker_redirect_stdouts=False,
+        )
+        self.worker = Worker(self, cluster)
+        self.transport = Transport(self.conf.broker, self)
+        self.web = BareWeb(self)
+
+    def fetches(self, *roles: str) -> TopicT:
+        return self.topic(*map(self.worker.cluster.topic, roles), schema=Undecoded(), acks=False)
+
+    async def on_first_start(self) -> None:
+        try:
+            if self.conf.web_enabled and self.conf.web_transport.scheme == "tcp":
+                check_port(self.conf.web_bind, self.conf.web_port, "--web-port")
+            self.worker.prepare(self.conf.datadir)
+        except (TagreuseError, OSError) as error:
+            die(error)
+        add_routes(self.web.web_app, self.worker)  # type: ignore[attr-defined]
+        warm_up()  # Before joining: the compiler could starve the heartbeat.
+
+    def on_rebalance_end(self) -> None:
+        super().on_rebalance_end()
+        self.worker.resume(self.consumer.assignment())
+
+    async def _on_partitions_revoked(self, revoked: Any) -> None:
+        self.worker.pause()
+        await super()._on_partitions_revoked(revoked)
+
+    async def on_stop(self) -> None:
+        await self.worker.stop()
+        await super().on_stop()
+
+
+try:
+    app = App(Cluster.from_environment())
+except TagreuseError as error:
+    die(error)
+
+
+@app.agent(app.fetches(POSTS))
+async def sequence(fetches: StreamT[Fetch]) -> None:
+    """Validate each record, and copy it to the log partition of each of its run's shards."""
+    async for fetch in fetches:
+        await app.worker.deliver(fetch)
+
+
+@app.agent(app.fetches(LOG), concurrency=PARTITIONS_AT_ONCE)
+async def predict_then_update(fetches: StreamT[Fetch]) -> None:
+    """Score each post against the state before it, then learn it."""
+    async for fetch in fetches:
+        await app.worker.deliver(fetch)
+
+
+@app.agent(app.fetches(PARTIALS))
+async def aggregate(fetches: StreamT[Fetch]) -> None:
+    """Add up the shards' sums, and publish each run's metrics."""
+    async for fetch in fetches:
+        await app.worker.deliver(fetch)
+
+
+@app.agent(app.fetches(RUNS, METRICS))
+async def follow(fetches: StreamT[Fetch]) -> None:
+    """Keep this worker's copy of the runs and their metrics up to date."""
+    async for fetch in fetches:
+        await app.worker.deliver(fetch)
+
+
+@app.timer(1.0)  # type: ignore[untyped-decorator]
+async def keep_house() -> None:
+    with app.worker.fatal_on_error():
+        await app.worker.commit()
+        app.worker.sweep()

@@ -1,0 +1,136 @@
+"""One shard of one run: its engine, its store, and how far along the run's steps it is."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from producers.kafka.records import Batch, Changes, Opening, pack, unpack
+from tagreuse_state.changes import decode_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.posts import Posts
+from tagreuse_state.store import Store
+
+log = logging.getLogger("tagreuse")
+
+SLICE_SECONDS = 0.02
+"""For how long at a time the engine is kept from everyone else."""
+
+
+class Note(Struct):
+    """Saved in the same WriteBatch as the engine's state."""
+
+    steps: int
+
+
+class Shard:
+    def __init__(self, name: str, run: int, parent: Path) -> None:
+        self.name, self.run = name, run
+        self.folder = parent / f"{run}-{name}"
+        self.engine: Engine | None = None
+        self.steps = 0
+        self.error: str | None = None
+        """Why it has stopped. A stopped shard applies and saves nothing more."""
+        self._store: Store | None = None
+        self._saved_steps: int | None = None
+        self._slice = 16
+
+    @property
+    def unsaved(self) -> bool:
+        return self.engine is not None and self.steps != self._saved_steps
+
+    def load(self) -> None:
+        # A store that can't be opened for writing is the worker's trouble, not this run's.
+        self._store = Store(self.folder)
+        with self._stopping_on_error():
+            if saved := self._store.load():
+                self.steps = self._saved_steps = unpack(saved[1], Note).steps
+                self.engine = saved[0]
+
+    def open(self, opening: Opening, partition: int) -> None:
+        if self.engine is None and self.error is None:
+            self._store = self._store or Store(self.folder)
+            with self._stopping_on_error():
+                shard = opening.partitions.index(partition)
+                self.engine = Engine(opening.plan.settings, shard, opening.plan.shards)
+
+    def apply(self, entry: Batch | Changes) -> Iterator[None]:
+        """Apply the entry's steps that are new, pausing after each slice of them."""
+        if self.engine is None or entry.first > self.steps:
+            self.stop_at_gap(entry.first)
+            return
+        with self._stopping_on_error():
+            count, apply_between = _applier(self.engine, entry)
+            while self.error is None and (start := self.steps - entry.first) < count:
+                stop = min(start + self._slice, count)
+                began = time.perf_counter()
+                apply_between(start, stop)
+                self.steps += stop - start
+                fitting = (stop - start) * SLICE_SECONDS / (time.perf_counter() - began)
+                self._slice = int(max(1, min(fitting, 2 * self._slice), self._slice / 4))
+                yield
+
+    def capture(self) -> Callable[[], None]:
+        """Copy out what has changed. The returned function writes it, while the engine goes on."""
+        store, steps = self._store, self.steps
+        assert store and self.engine
+        checkpoint = store.capture(self.engine, pack(Note(steps)))
+
+        def write() -> None:
+            store.write(checkpoint)
+            self._saved_steps = steps
+
+        return write
+
+    def stop_at_gap(self, next_known: int) -> None:
+        missing = (
+            f"records {self.steps:,} to {next_known - 1:,}" if self.engine else "first records"
+        )
+        self.stop(
+            f"There is a gap in the log: the run's {missing} are gone. Restore a worker's data "
+            "folder from after the gap, or delete the run and send its posts again."
+        )
+
+    def stop(self, reason: str) -> None:
+        if self.error is None:
+            log.error("The run %s has stopped. %s", self.name, reason)
+            self.error, self.engine = reason, None
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+        self._store = self.engine = None
+
+    def delete(self) -> None:
+        self.error = "It was deleted."
+        with suppress(TagreuseError):
+            self.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
+        """Whatever is wrong with one run must not take the others down."""
+        try:
+            yield
+        except TagreuseError as error:
+            self.stop(f"The worker can't go on with it: {error}")
+        except MemoryError:
+            raise
+        except Exception as error:
+            log.exception("The engine of the run %s failed", self.name)
+            self.stop(f"Its engine failed: {error!r}")
+
+
+def _applier(engine: Engine, entry: Batch | Changes) -> tuple[int, Callable[[int, int], object]]:
+    if isinstance(entry, Batch):
+        posts = Posts.decode(entry.posts)
+        return len(posts), lambda start, stop: engine.process(posts.slice(start, stop))
+    messages = entry.messages
+    return len(messages), lambda start, stop: engine.apply(
+        decode_change(*message) for message in messages[start:stop]
+    )

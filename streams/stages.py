@@ -1,0 +1,288 @@
+"""What a worker does with each partition that it owns. The agents hand them their records."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from faust.types import TP
+
+from producers.kafka.records import pack, unpack
+from producers.kafka.registry import Registry
+from producers.kafka.sequencer import Routed, Sequencer
+from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, RUNS
+from streams.aggregator import Aggregator, Partial, heading
+from streams.partition import Partition
+from tagreuse_state.errors import TagreuseError
+
+if TYPE_CHECKING:
+    from streams.worker import Worker
+
+Record = Any
+"""aiokafka's `ConsumerRecord`."""
+
+PUBLISH_SECONDS = 0.2
+CHECKPOINT_SECONDS = 2.0
+CHECKPOINT_SHARE = 0.1
+"""Checkpoints grow further apart rather than take more of the time than this."""
+
+
+class Stage:
+    """No result depends on a partition having only one owner. Ownership just saves work."""
+
+    def __init__(self, worker: "Worker", tp: TP) -> None:
+        self.worker, self.tp = worker, tp
+        self.position: int | None = None
+        """The next offset to read, once it is open."""
+        self.end = 0
+        """Where the partition ended when last asked."""
+        self.dropped = False
+        self.lock = asyncio.Lock()
+        """Guards its state. It is fair, and held only briefly."""
+        self.consuming = asyncio.Lock()
+        self._published_at = 0.0
+
+    @property
+    def active(self) -> bool:
+        return not (self.dropped or self.worker.rebalancing)
+
+    @property
+    def saved_position(self) -> int | None:
+        """Where a restart would resume, which is what Kafka is told."""
+        return self.position
+
+    async def open(self) -> None:
+        raise NotImplementedError
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        """Take records from `position` on, as many as it likes, and move `position`."""
+        raise NotImplementedError
+
+    async def publish_if_due(self) -> None:
+        if self.active and time.monotonic() - self._published_at >= PUBLISH_SECONDS:
+            began = time.monotonic()
+            if await self.publish():
+                self._published_at = began
+
+    async def publish(self) -> bool:
+        """Send whatever is new, and say whether there was any."""
+        return False
+
+    def republish(self) -> None:
+        """After a rebalance: a former owner may have had the last word."""
+
+    async def maintain(self) -> None:
+        """Slow work, apart from publishing."""
+
+    async def close(self) -> None:
+        pass
+
+
+class FollowingRuns(Stage):
+    """Every worker keeps a copy of the registry."""
+
+    async def open(self) -> None:
+        start, self.end = await self.worker.link.bounds(self.tp)
+        self.position = max(start, self.end - 1)
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        try:
+            registry: Registry = unpack(records[-1].value or b"", Registry)
+        except TagreuseError as error:
+            raise TagreuseError(f"Can't read the topic {self.tp.topic}: {error}") from error
+        if registry.position >= self.worker.registry.position:
+            self.worker.registry = registry
+        self.position = records[-1].offset + 1
+
+
+class FollowingMetrics(Stage):
+    """Every worker keeps each run's latest report, for its web routes."""
+
+    async def open(self) -> None:
+        self.position, self.end = await self.worker.link.bounds(self.tp)
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        self.worker.reports |= {
+            it.key.decode(errors="replace"): it.value for it in records if it.key and it.value
+        }
+        self.position = records[-1].offset + 1
+
+
+class Sequencing(Stage):
+    """Its checkpoint is the registry, which it keeps in Kafka, so it needs no disk."""
+
+    _saved: int | None = None
+
+    @property
+    def saved_position(self) -> int | None:
+        return self._saved
+
+    async def open(self) -> None:
+        registry: Registry = unpack(pack(await self.worker.fresh_registry()), Registry)
+        self._sequencer = Sequencer(registry)
+        start, self.end = await self.worker.link.bounds(self.tp)
+        if registry.position > self.end:
+            raise TagreuseError(
+                f"Kafka has lost records: {self.tp.topic} ends at {self.end:,}, but had been read "
+                f"to {registry.position:,}. Delete all {self.worker.cluster.topic('*')} topics."
+            )
+        if start > registry.position:
+            self._sequencer.skip_to(start)
+        self.position = registry.position
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        async with self.lock:
+            await asyncio.to_thread(self._feed, records)
+            entries, dead = self._sequencer.drain()
+            partitions = {partition for routed in entries for partition in routed.partitions}
+            await asyncio.gather(*(self._append(entries, partition) for partition in partitions))
+            letters = [(str(it.offset).encode(), msgspec.json.encode(it)) for it in dead]
+            await self.worker.link.send(DEAD, letters)
+            self.position = self._sequencer.registry.position
+
+    async def publish(self) -> bool:
+        async with self.lock:  # So all that the registry counts is in the log.
+            position = self.position
+            if position == self._saved or not self.active:
+                return False
+            await self.worker.link.send(RUNS, [(b"registry", pack(self._sequencer.registry))])
+            self._saved = position
+        return True
+
+    def republish(self) -> None:
+        self._saved = None
+
+    def _feed(self, records: Sequence[Record]) -> None:
+        for record in records:
+            self._sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
+
+    async def _append(self, entries: list[Routed], partition: int) -> None:
+        # One at a time: if a later entry got in while an earlier one failed, that would be a gap.
+        for name, partitions, entry in entries:
+            if partition in partitions:
+                await self.worker.link.send(LOG, [(name.encode(), pack(entry))], partition)
+
+
+class Scoring(Stage):
+    """Predict, then update. The engines work in a thread, one slice for each hold of the lock."""
+
+    def __init__(self, worker: "Worker", tp: TP) -> None:
+        super().__init__(worker, tp)
+        self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
+        self._published: dict[int, tuple[int, str | None]] = {}
+        self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+
+    @property
+    def saved_position(self) -> int | None:
+        return self.partition.saved_position
+
+    async def open(self) -> None:
+        registry = await self.worker.fresh_registry()
+        start, self.end = await self.worker.link.bounds(self.tp)
+        await asyncio.to_thread(self.partition.open, registry, start, self.end)
+        self.position = self.partition.position
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        slices, more = self._slices(records), True
+        while more and self.active:
+            async with self.lock:
+                more = await asyncio.to_thread(next, slices, False)
+        self.position = self.partition.position
+
+    def _slices(self, records: Sequence[Record]) -> Iterator[bool]:
+        for record in records:
+            key, value, registry = record.key or b"", record.value or b"", self.worker.registry
+            before = self._steps()
+            for _ in self.partition.apply(record.offset, key, value, registry):
+                self.worker.monitor.applied(max(self._steps() - before, 0))
+                yield True
+                before = self._steps()
+            yield True  # Even records that are skipped take time.
+
+    def _steps(self) -> int:
+        return sum(shard.steps for shard in self.partition.shards.values())
+
+    async def publish(self) -> bool:
+        shards = self.partition.shards
+        async with self.lock:
+            states = {run: (shard.steps, shard.error) for run, shard in shards.items()}
+            if not (news := [run for run in states if states[run] != self._published.get(run)]):
+                return False
+            partials = await asyncio.to_thread(lambda: [self._partial(run) for run in news])
+        self._published = states
+        if self.active:
+            await self.worker.link.send(PARTIALS, [(it.key, pack(it)) for it in partials])
+        return True
+
+    def republish(self) -> None:
+        self._published = {}
+
+    def _partial(self, run: int) -> Partial:
+        shard = self.partition.shards[run]
+        tally = shard.engine.tally() if shard.engine else None
+        return Partial(shard.name, run, self.tp.partition, shard.steps, tally, shard.error)
+
+    async def maintain(self) -> None:
+        if time.monotonic() < self._checkpoint_due:
+            return
+        async with self.lock:
+            await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
+        took = await self._checkpoint()
+        self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, took / CHECKPOINT_SHARE)
+
+    async def close(self) -> None:
+        await self._checkpoint()
+        async with self.lock:
+            await asyncio.to_thread(self.partition.close)
+
+    async def _checkpoint(self) -> float:
+        async with self.lock:
+            if not self.partition.unsaved:
+                return 0
+            began = time.monotonic()
+            write = await asyncio.to_thread(self.partition.capture)
+        await asyncio.to_thread(write)
+        took = time.monotonic() - began
+        self.worker.monitor.checkpoint_seconds.observe(took)
+        return took
+
+
+class Aggregating(Stage):
+    """It keeps nothing: a new owner rereads the compacted partial sums before it speaks."""
+
+    async def open(self) -> None:
+        self.aggregator = Aggregator()
+        await self.worker.fresh_registry()
+        self.position, self.end = await self.worker.link.bounds(self.tp)
+        self._first_end = self.end
+
+    @property
+    def caught_up(self) -> bool:
+        return self.position is not None and self.position >= self._first_end
+
+    async def consume(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if record.value is None:
+                self.aggregator.forget(record.key)
+                continue
+            try:
+                self.aggregator.add(unpack(record.value, Partial))
+            except TagreuseError as error:
+                self.worker.log.warning(
+                    "Skipped offset %d of %s: %s", record.offset, self.tp, error
+                )
+        self.position = records[-1].offset + 1
+
+    async def publish(self) -> bool:
+        if not self.caught_up:
+            return False
+        registry = self.worker.registry
+        deleted = self.aggregator.take_deleted(registry)
+        gone = {it.name: it.run for it in deleted if it.name not in registry.runs}
+        reports = [heading(name, run, "deleted") for name, run in gone.items()]
+        reports += self.aggregator.take_due(registry, time.monotonic())
+        messages = [(report["run"].encode(), msgspec.json.encode(report)) for report in reports]
+        await self.worker.link.send(METRICS, messages)
+        await self.worker.link.send(PARTIALS, [(partial.key, None) for partial in deleted])
+        return bool(reports)

@@ -1,0 +1,107 @@
+import json
+import logging
+from typing import Any
+
+import click
+
+from tagreuse.cli.commands.replay import shards_option
+from tagreuse.cli.run_options import json_option
+from tagreuse_state.algorithms import choose
+from tagreuse_state.errors import TagreuseError, printable
+from tagreuse_state.settings import Settings, Split, check_run_name
+
+log = logging.getLogger("tagreuse")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List, create, end or delete the runs on Kafka."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_runs, as_json=as_json)
+
+
+@command.command("list")
+@json_option
+def list_runs(as_json: bool) -> None:
+    """List the runs with their progress (the default)."""
+    from producers.kafka.session import connect
+    from producers.kafka.watch import progress
+
+    with connect() as session:
+        registry, reports = session.registry(), session.latest_reports()
+    rows = [progress(name, run, reports.get(name)) for name, run in registry.runs.items()]
+    if as_json:
+        click.echo(json.dumps({"runs": rows, "rejected": registry.rejected}, indent=2))
+    elif rows:
+        print_runs(rows)
+    else:
+        click.echo("There are no runs. Start one with `tagreuse replay`.")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--algorithms", metavar="A,B,...", help="As for `tagreuse evaluate`.")
+@shards_option
+def create(name: str, algorithms: str | None, shards: int) -> None:
+    """Start a live run. Its first post would too, with the default settings."""
+    from producers.kafka.records import Plan
+    from producers.kafka.sequencer import LIVE_PLAN
+    from producers.kafka.session import connect
+
+    check_run_name(name)
+    settings = Settings(Split("all"), choose(algorithms)) if algorithms else LIVE_PLAN.settings
+    with connect() as session:
+        session.start(name, Plan(settings, shards))
+        log.info(f"Send JSON posts to {session.cluster.topic('posts')}, with the key {name}.")
+
+
+@command.command()
+@click.argument("name")
+def end(name: str) -> None:
+    """Mark a live run as finished, so that `watch` ends. A further post reopens it."""
+    from producers.kafka.records import End
+    from producers.kafka.session import connect
+
+    with connect() as session:
+        if session.run(name).replaying:
+            raise TagreuseError(f"The run {name} ends with its replay's last post.")
+        session.send(name, End()).get()
+
+
+@command.command()
+@click.argument("name")
+def delete(name: str) -> None:
+    """Delete a run and its state on the workers. Its records stay in Kafka's topics."""
+    from producers.kafka.records import Delete
+    from producers.kafka.session import connect
+
+    with connect() as session:
+        session.run(name)
+        session.send(name, Delete()).get()
+    log.info(f"Deleted the run {name}.")
+
+
+def print_runs(rows: list[dict[str, Any]]) -> None:
+    import rich
+    from rich import box
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    counts = ["sent", "applied", "total", "rejected", "shards"]
+    table = Table(
+        *(Column(heading, overflow="fold") for heading in ("run", "status", "data", "protocol")),
+        *(Column(heading, justify="right", no_wrap=True) for heading in counts),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for row in rows:
+        data = (row["data"] or "live") + " (simulated)" * row["simulated"]
+        cells = [row["run"], row["status"], data, row["protocol"], *(f"{row[c]:,}" for c in counts)]
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    rich.print(table)
+    for row in rows:
+        if row["error"]:
+            click.echo(printable(f"{row['run']}: {row['error']}"))

@@ -1,0 +1,49 @@
+"""A run's reports as a table that updates in place."""
+
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from tagreuse.cli.tables import results_table
+
+LINE_SECONDS = 5
+"""Between lines of progress, where there is no terminal to redraw."""
+
+
+def show_live(reports: Iterable[dict[str, Any]]) -> None:
+    noted = time.monotonic()
+    with Live(auto_refresh=False) as live:
+        for report in reports:
+            live.update(_view(report), refresh=True)
+            if not live.console.is_terminal and time.monotonic() - noted > LINE_SECONDS:
+                noted = time.monotonic()
+                logging.getLogger("tagreuse").info(_status(report))
+    if not live.console.is_terminal:
+        live.console.line()
+
+
+def _view(report: dict[str, Any]) -> Group:
+    title = report["run"] + (f": {report['data']}" if report["data"] else "")
+    title += " (simulated)" * report["simulated"]
+    table = results_table(report, title, recent=report["status"] != "finished")
+    status = Text(_status(report))
+    if report["status"] != "running":
+        return Group(table, status)
+    return Group(table, status, ProgressBar(report["total"], report["position"], width=60))
+
+
+def _status(report: dict[str, Any]) -> str:
+    parts = [
+        f"{report['status'].capitalize()}: {report['position']:,} of {report['total']:,} posts"
+    ]
+    if rate := report["posts_per_second"]:
+        parts.append(f"{rate:,.0f} posts/s")
+    if report["rejected"]:
+        parts.append(f"{report['rejected']:,} messages rejected")
+    return ", ".join(parts) + "."
