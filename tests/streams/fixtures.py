@@ -1,0 +1,65 @@
+"""A real broker: the one in TAGREUSE_BROKER, else a container, else `tagreuse broker`."""
+
+import os
+import shutil
+
+import pytest
+
+from streams.broker import KAFKA_VERSION, ONE_NODE
+from streams.exclusive import free_port
+from streams.local import Broker
+from tests.streams.rig import Rig, eventually
+from tests.support import unavailable
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """Its host:port."""
+    if address := os.environ.get("TAGREUSE_BROKER"):
+        yield address
+    elif _docker_runs():
+        yield from _container()
+    else:
+        require_java()
+        with Broker(tmp_path_factory.mktemp("broker")) as local:
+            local.wait()
+            yield local.address
+
+
+@pytest.fixture
+def rig(broker, tmp_path):
+    with Rig(broker, tmp_path) as rig:
+        yield rig
+        print(rig.logs())  # Shown if the test failed.
+
+
+def require_java():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        unavailable("a broker takes TAGREUSE_BROKER, Docker, or Java and Maven")
+
+
+def _docker_runs():
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def _container():
+    from testcontainers.core.container import DockerContainer
+
+    port = free_port()  # Kafka must advertise its address before it starts.
+    settings = ONE_NODE | {
+        "listeners": f"PLAINTEXT://:{port},CONTROLLER://localhost:9093",
+        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
+        "controller.quorum.voters": "1@localhost:9093",
+    }
+    container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}")
+    container.with_bind_ports(port, ("127.0.0.1", port))
+    for key, value in settings.items():
+        container.with_env("KAFKA_" + key.upper().replace(".", "_"), value)
+    with container:
+        eventually(lambda: b"Kafka Server started" in b"".join(container.get_logs()))
+        yield f"127.0.0.1:{port}"
