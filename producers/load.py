@@ -1,61 +1,144 @@
-"""Load a tag log."""
+"""Load any tag log as a `Dataset`."""
 
-import importlib
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import polars as pl
-
-from producers.dataset import POST_SCHEMA, Dataset
+from producers import named
+from producers.dataset import Dataset
+from producers.layouts import detect, tables
 from producers.options import LoadOptions
+from producers.reading.posts import read_posts
+from producers.reading.rows import in_sample
+from producers.reading.table import Reading, Table
+from producers.reading.times import DayOrder
 from tagreuse_state.errors import TagreuseError
 
 __all__ = ["Dataset", "LoadOptions", "load"]
 
+log = logging.getLogger("tagreuse")
+
 
 def load(source: object, options: LoadOptions = LoadOptions()) -> Dataset:  # noqa: B008
-    """Read a MovieLens 10M or HetRec Last.fm folder, or simulate `sim:PRESET`."""
+    """Read a file, a folder, an archive, a dataset's name, `sim:PRESET` or a frame.
+
+    What was found, read and skipped goes to the `tagreuse` logger, and stays on the dataset.
+    """
     if isinstance(source, str) and source.startswith("sim:"):
-        simulated: Dataset = importlib.import_module("producers.simulator").simulate(source[4:])
-        return simulated
-    folder = Path(str(source))
-    if (folder / "user_taggedartists-timestamps.dat").exists():
-        rows = _fields(folder / "user_taggedartists-timestamps.dat", "\t", "user resource tag time")
-        names = _fields(folder / "tags.dat", "\t", "tag name", "latin-1")
-        rows = rows[1:].with_columns(
-            pl.col("tag").replace_strict(names["tag"], names["name"]),
-            pl.col("time").cast(pl.Float64) / 1000,
+        return _simulated(source.removeprefix("sim:"), options)
+    reading = Reading(options)
+    if not isinstance(source, str | os.PathLike):
+        if type(source).__name__ not in ("DataFrame", "LazyFrame") and not hasattr(source, "iloc"):
+            raise TagreuseError(
+                f"Can't load a {type(source).__name__}. Give a path, a dataset's name, "
+                "or a pandas or polars frame."
+            )
+        return _read("frame", "The frame", lambda now: [tables.frame(source, now)], reading)
+    with ExitStack() as opened:
+        name, path = _locate(os.fspath(source), opened)
+        found = detect.find(path, opened, reading)
+        if len(found.files) > 1:
+            names = " and ".join(file.path.name for file in found.files)
+            reading.note(
+                f"the split given by {names}" if found.is_split else f"{len(found.files):,} files"
+            )
+        dataset = _read(name, str(path), lambda now: detect.tables_of(found, now), reading)
+        if options.sample_users == 1 and not (
+            options.tag_separator or options.time_unit or options.encoding
+        ):
+            return replace(dataset, known_as=named.identify(found.files[0], found.folder.values()))
+        return dataset
+
+
+def _simulated(spec: str, options: LoadOptions) -> Dataset:
+    from producers.simulator import simulate
+
+    dataset = simulate(spec)
+    posts = dataset.posts
+    if options.sample_users < 1:
+        posts = posts.filter(in_sample(posts["user"], options))
+    if posts.is_empty():
+        raise TagreuseError(f"No user of {dataset.name} is in the sample. Raise --sample-users.")
+    left_out = dataset.posts.height - posts.height
+    sample = f"; skipped {left_out:,} posts of users outside the sample" if left_out else ""
+    log.info("%s: %s simulated posts%s.", dataset.name, f"{posts.height:,}", sample)
+    return replace(dataset, posts=posts)
+
+
+def _locate(source: str, opened: ExitStack) -> tuple[str, Path]:
+    """The dataset's name, and the path to read. A path that exists goes before a name."""
+    if not source.strip():
+        raise TagreuseError("The path of the data is empty.")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111
+    if not path.exists() and (name := named.canonical(source)):
+        return name, named.fetch(name)
+    if path.is_fifo():  # a pipe can be read only once
+        copy = Path(opened.enter_context(TemporaryDirectory()), path.name)
+        with path.open("rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        path = copy
+    whole = Path(os.path.abspath(path))  # noqa: PTH100
+    return (whole.name if path.is_dir() else whole.name.split(".")[0]) or whole.name, path
+
+
+def _read(
+    name: str, label: str, tables_of: Callable[[Reading], Iterable[Table]], start: Reading
+) -> Dataset:
+    options = start.options
+    reading = replace(start, skipped=start.skipped.copy(), findings=start.findings.copy())
+    order = DayOrder(options.day_first)
+    layouts: dict[str, None] = {}
+
+    def noted() -> Iterator[Table]:
+        for table in tables_of(reading):
+            layouts[table.layout] = None
+            yield table
+
+    posts = read_posts(noted(), reading, order)
+    if order.doubtful and order.day_first is None:
+        raise TagreuseError(
+            f"{order.where}: '{order.doubtful}' is ambiguous, and no other date tells the day "
+            "from the month. Pass --day-first or --month-first."
         )
-        titles = _fields(folder / "artists.dat", "\t", "resource title")
-    elif (folder / "tags.dat").exists():
-        rows = _fields(folder / "tags.dat", "::", "user resource tag time")
-        titles = _fields(folder / "movies.dat", "::", "resource title")
-    else:
-        raise TagreuseError(f"{folder} is not a MovieLens 10M or HetRec Last.fm folder.")
-    distinct = rows["tag"].unique()
-    posts = (
-        rows.with_columns(
-            pl.col("time").cast(pl.Float64),
-            spelling=pl.col("tag").str.strip_chars(),
-            tag=pl.col("tag").replace_strict(
-                distinct, distinct.str.normalize().str.strip_chars().str.to_lowercase()
-            ),
+    if order.doubtful and not order.day_first:  # a later date proved the guess wrong
+        return _read(
+            name, label, tables_of, replace(start, options=replace(options, day_first=False))
         )
-        .with_columns(
-            keep=(pl.col("tag") != "") & pl.struct("user", "resource", "tag").is_first_distinct()
-        )
-        .group_by("user", "resource", maintain_order=True)
-        .agg(
-            pl.max("time"),
-            last_row_time=pl.last("time"),
-            tags=pl.col("tag").filter("keep"),
-            spellings=pl.col("spelling").filter("keep"),
-        )
-        .filter(pl.col("tags").list.len() > 0)
-        .join(titles, on="resource", how="left", maintain_order="left")
+    skipped = {_plural(what, 2): count for what, count in reading.skipped.items()}
+    if posts.is_empty():
+        raise TagreuseError(_why_no_posts(label, reading))
+    layout = " and ".join(layouts)
+    log.info("%s: %s.", label, "; ".join([layout, *list(reading.findings)[:8]]))
+    log.info(
+        "Read %s as %s; skipped %s.",
+        _counted("row(s)", reading.rows),
+        _counted("post(s)", posts.height),
+        _skipped(reading),
     )
-    return Dataset(folder.name, posts.select(POST_SCHEMA.names()), rows=rows.height)
+    return Dataset(name, posts, layout=layout, rows=reading.rows, skipped=skipped)
 
 
-def _fields(path: Path, separator: str, names: str, encoding: str = "utf-8") -> pl.DataFrame:
-    lines = pl.read_lines(path.read_text(encoding).encode())["line"]
-    return lines.str.split(separator).list.to_struct(fields=names.split()).struct.unnest()
+def _plural(what: str, count: int) -> str:
+    return what.replace("(s)", "" if count == 1 else "s")
+
+
+def _counted(what: str, count: int) -> str:
+    return f"{count:,} {_plural(what, count)}"
+
+
+def _skipped(reading: Reading) -> str:
+    counts = ", ".join(_counted(*entry) for entry in reading.skipped.items()) or "nothing"
+    return counts + (f" (first: {reading.first_problem})" if reading.first_problem else "")
+
+
+def _why_no_posts(label: str, reading: Reading) -> str:
+    if not reading.rows:
+        return f"{label} has no rows, and so no tags."
+    if any("sample" in what for what in reading.skipped):
+        return f"{label} has no tags by the users in the sample. Raise --sample-users."
+    return f"{label} has no tags: skipped {_skipped(reading)}."

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from tagreuse_state.errors import TagreuseError
 
+TIME_UNITS = ("s", "ms", "days")
+FORMATS = {"parquet": ".parquet", "csv": ".csv", "tsv": ".tsv", "jsonl": ".jsonl", "tagrec": ".txt"}
+"""What can be written, each with its usual suffix."""
+
 
 @dataclass(frozen=True)
 class LoadOptions:
@@ -20,11 +24,15 @@ class LoadOptions:
     """What divides the tags in one cell: any text, `space`, or `none` for one tag a cell."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. By default the file's other dates must settle it."""
+    time_unit: str | None = None
+    """What a time that is a number counts: `s`, `ms`, or a spreadsheet's `days`."""
     encoding: str | None = None
     sample_users: float = 1.0
     """The share of users to keep."""
     sample_seed: int = 0
     skip_bad_rows: bool = False
+    ignore_split: bool = False
+    """Read the named file alone and hold nothing out, even if a split is given."""
 
     def __post_init__(self) -> None:
         if not 0 < self.sample_users <= 1:
@@ -32,3 +40,11 @@ class LoadOptions:
                 f"The share of users to sample must be above 0 and at most 1, "
                 f"not {self.sample_users}."
             )
+        if self.time_unit not in (None, *TIME_UNITS):
+            raise TagreuseError(f"The time unit must be one of {', '.join(TIME_UNITS)}.")
+        if self.tag_separator == "":
+            raise TagreuseError("The tag separator can't be empty. For one tag a cell, say 'none'.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise TagreuseError(f"There is no text encoding named {self.encoding}.") from None

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from producers.options import LoadOptions
+from producers.options import TIME_UNITS, LoadOptions
 
 OPTIONS = [
     *(
@@ -31,6 +31,9 @@ OPTIONS = [
         default=None,
         help="How to read 01/02/2024, if the other dates don't settle it.",
     ),
+    click.option(
+        "--time-unit", type=click.Choice(TIME_UNITS), help="What a time that is a number counts."
+    ),
     click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1251."),
     click.option(
         "--sample-users",
@@ -41,6 +44,7 @@ OPTIONS = [
     ),
     click.option("--sample-seed", default=0, metavar="N", help="The seed of --sample-users."),
     click.option("--skip-bad-rows", is_flag=True, help="Skip and count malformed rows."),
+    click.option("--ignore-split", is_flag=True, help="Don't use a given _train/_test split."),
 ]
 
 

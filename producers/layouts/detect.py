@@ -1,0 +1,173 @@
+"""Tells which files make up a source, and which layout each has."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from producers.layouts import research, tables, tagrec
+from producers.layouts.research import Folder
+from producers.named import NAMED
+from producers.reading import text
+from producers.reading.files import COMPRESSED_SUFFIXES, ZIP_SIGNATURE, File, contents
+from producers.reading.table import Reading, Table
+from tagreuse_state.errors import TagreuseError
+
+OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
+MAIN_FILES = [*research.HETREC, "tas", "tags.dat", "tags.csv", "posts.xml"]
+"""Where a published dataset keeps its tags, among its other files."""
+SIDE_FILES = [
+    "tags.dat",
+    "artists.dat",
+    "bookmarks.dat",
+    "movies.dat",
+    "movies.csv",
+    "bookmark",
+    "bibtex",
+]
+DATA_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet",
+                 ".xlsx", ".xls", ".ods", ".html", ".htm", ".xml"}  # fmt: skip
+PROSE = re.compile(r"readme|licen[cs]e|copying|notice|changelog|_success")
+SPLIT = re.compile(r"(?i)(?P<stem>.*_|)(?P<part>train|test)(?P<suffix>(?:\.\w+)*)")
+
+
+@dataclass(frozen=True)
+class Source:
+    files: list[File]
+    folder: Folder
+    """What lies beside them."""
+    is_split: bool = False
+
+
+def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
+    """The files to read for a path that the user gave."""
+    if not reading.options.ignore_split and (pair := _given_split(path)):
+        return Source([File.at(part) for part in pair], {}, is_split=True)
+    if not path.exists():
+        raise TagreuseError(
+            f"There is no file or folder {path}. DATA is a path, sim:PRESET, or one of the names "
+            f"{', '.join(NAMED)}."
+        )
+    files = contents(path, opened)
+    if files is not None:
+        return _choose(files, path, reading)
+    names = [
+        name + suffix
+        for name in [*SIDE_FILES, *research.HETREC]
+        for suffix in ("", *COMPRESSED_SUFFIXES)
+    ]
+    beside = [File.at(path.parent / name) for name in names if (path.parent / name).is_file()]
+    file, folder = File.at(path), {file.name: file for file in beside}
+    if file.name == "tags.dat":  # in HetRec, that is only the list of their names
+        file = next((folder[name] for name in research.HETREC if name in folder), file)
+    return Source([file], folder)
+
+
+def split_paths(path: Path) -> tuple[Path, Path]:
+    """x.csv.gz gives x_train.csv.gz and x_test.csv.gz."""
+    plain = path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path
+    suffix = path.name.removeprefix(plain.stem)
+    return path.with_name(f"{plain.stem}_train{suffix}"), path.with_name(
+        f"{plain.stem}_test{suffix}"
+    )
+
+
+def _given_split(path: Path) -> tuple[Path, Path] | None:
+    """The pair that is meant by x_train.csv, by x.csv if there is no such file, or by x.txt.
+
+    TagRec keeps x.txt beside its two parts.
+    """
+    if not path.name or path.is_dir():
+        return None
+    named = SPLIT.fullmatch(path.name)
+    if named and named["stem"] and named["part"] == "train":
+        pairs = [split_paths(path.with_name(named["stem"][:-1] + named["suffix"] or "_"))]
+    elif not path.exists():
+        pairs = [split_paths(path), split_paths(path.with_name(path.name + ".txt"))]
+    else:
+        pairs = [split_paths(path)] if path.suffix == ".txt" else []
+    return next((pair for pair in pairs if all(part.is_file() for part in pair)), None)
+
+
+def _choose(files: list[File], path: Path, reading: Reading) -> Source:
+    """A folder is a published dataset, a split, or files that are read one after another."""
+    while files and all(
+        len(f.path.parts) > 1 and f.path.parts[0] == files[0].path.parts[0] for f in files
+    ):
+        files = [replace(file, path=PurePosixPath(*file.path.parts[1:])) for file in files]
+    mains = [file for name in MAIN_FILES for file in files if file.name == name]
+    if len(homes := sorted({str(file.path.parent) for file in mains})) > 1:
+        raise TagreuseError(f"{path} holds several datasets: {', '.join(homes[:8])}. Name one.")
+    if mains:
+        return Source(
+            mains[:1], {f.name: f for f in files if f.path.parent == mains[0].path.parent}
+        )
+    data = [f for f in files if f.plain.suffix.lower() in DATA_SUFFIXES and not PROSE.match(f.name)]
+    data = files if len(files) == 1 else data
+    if not data:
+        raise TagreuseError(f"{path} holds no tag log." if files else f"{path} is empty.")
+    parts = {
+        name: [f for f in data if (m := SPLIT.fullmatch(f.name)) and m["part"] == name]
+        for name in ("train", "test")
+    }
+    is_split = all(parts.values())
+    if is_split:
+        data = parts["train"] + parts["test"]
+        if len(data) > 2:
+            raise TagreuseError(f"{path} holds several splits. Name the _train file of one.")
+    reading.skip("other file(s)", len(files) - len(data))
+    return Source(data, {}, is_split and not reading.options.ignore_split)
+
+
+def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
+    for place, file in enumerate(source.files):
+        table = _table(file, source.folder, reading)
+        yield replace(table, held_out=place == 1) if source.is_split else table
+
+
+def _table(file: File, folder: Folder, reading: Reading) -> Table:
+    start = file.start()
+    if start.startswith(b"PAR1"):
+        return tables.parquet(file, reading)
+    if start.startswith((ZIP_SIGNATURE, OLD_EXCEL_SIGNATURE)):
+        return tables.workbook(file, reading)
+    head = text.head(file, reading)
+    if not head:
+        raise TagreuseError(f"{file.label} is empty.")
+    if file.name in research.HETREC:
+        return research.hetrec(file, folder, reading)
+    if file.name == "tas":
+        return research.bibsonomy(file, folder, reading)
+    if head.lstrip().startswith("<"):
+        return _markup(file, head, reading)
+    if file.name.endswith((".json", ".jsonl", ".ndjson")) or re.match(
+        r'\s*(\[\s*[{\]]|\{\s*")', head
+    ):
+        from producers.layouts import records
+
+        return records.read(file, head, reading)
+    if research.is_movielens_10m(head):
+        return research.movielens_10m(file, folder, reading)
+    table = (
+        tables.separated(file, head, reading, insist=False)
+        or tagrec.read(file, head, reading)
+        or research.headerless(file, head, reading)
+        or tables.separated(file, head, reading, insist=True)
+    )
+    assert table
+    is_movielens = "movies.csv" in folder and "movieid" in head[:1000].lower()
+    return research.movielens_csv(table, folder, reading) if is_movielens else table
+
+
+def _markup(file: File, head: str, reading: Reading) -> Table:
+    from producers.layouts import bookmarks, stack_exchange
+
+    if bookmarks.is_netscape(head):
+        return bookmarks.netscape(file, reading)
+    if stack_exchange.is_posts_xml(head):
+        return stack_exchange.read(file, reading)
+    raise TagreuseError(
+        f"{file.label} is the wrong kind of file: HTML or XML, but neither a bookmark export "
+        "nor Stack Exchange's Posts.xml."
+    )

@@ -1,0 +1,48 @@
+"""TagRec's format: `"user";"resource";"seconds";"tag,tag";""`, and maybe more columns.
+
+It has no escapes of its own. We write a character that would break a row, or start a
+spreadsheet's formula, as `%u` and four hex digits. To TagRec that is just part of the name.
+"""
+
+import re
+
+import polars as pl
+
+from producers.layouts.tables import head_lines
+from producers.reading import delimited, text
+from producers.reading.delimited import Dialect
+from producers.reading.files import File
+from producers.reading.table import Reading, Table
+
+ROW = r'^"(?<user>.*?)";"(?<resource>.*?)";"(?<time>.*?)";"(?<tags>.*?)"(?:;".*|;*)$'
+CODES = {character: f"%u{ord(character):04x}" for character in '%",;\r\n=+-@'}
+ANYWHERE = {"%u00": "%u0025u00", "%U00": "%u0025U00"} | {c: CODES[c] for c in '",;\r\n'}
+
+
+def escape(names: pl.Expr) -> pl.Expr:
+    names = names.str.replace_many(ANYWHERE)
+    first = names.str.head(1)
+    starts = {character: CODES[character] for character in "=+-@"}
+    return first.replace(starts) + names.str.slice(1)
+
+
+def unescape(names: pl.Expr) -> pl.Expr:
+    return names.str.replace_many(list(CODES.values()), list(CODES))
+
+
+def read(file: File, head: str, reading: Reading) -> Table | None:
+    lines = head_lines(head)
+    if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
+        # Not read as CSV: TagRec doesn't double the quotes in a tag.
+        rows = delimited.matches(
+            text.blocks(file, reading), ROW, '"user";"resource";"seconds";"tags"'
+        )
+    elif any(re.match(r'[^;"]+;[^;"]+;\d{9,10};[^;]*;', line) for line in lines):
+        # A spreadsheet has saved it without the quotes.
+        places = {"user": 0, "resource": 1, "time": 2, "tags": 3}
+        rows = delimited.rows(text.blocks(file, reading), Dialect(";", 5, places, allow_more=True))
+    else:
+        return None
+    tags = pl.col("tags").str.split(",").list.eval(unescape(pl.element()))
+    batches = (batch.with_columns(unescape(pl.col("user", "resource")), tags) for batch in rows)
+    return Table(file.label, "TagRec", batches)

@@ -1,0 +1,189 @@
+"""From lines of text to cells, each row with the number of its line."""
+
+import _csv
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from producers.reading.limits import MAX_LINE_LENGTH
+from producers.reading.table import flag
+
+SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
+PROSE = ("title", "text")
+"""Cells that may span lines. In any other, that is the mark of a quote left open."""
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    width: int
+    columns: Mapping[str, int]
+    """The cells to keep, by name and place."""
+    skip_lines: int = 0
+    quotes: bool = True
+    backslashes: bool = False
+    """Whether a backslash escapes the next character, as in MySQL's dumps."""
+    allow_more: bool = False
+    """Whether a row may have more than `width` cells."""
+
+    def reader(self, lines: Iterator[str]) -> "_csv.Reader":
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+            escapechar="\\" if self.backslashes else None,
+            skipinitialspace=True,
+            strict=True,
+        )
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line, for telling what a file is."""
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in cells]
+
+
+def matches(blocks: Iterator[str], pattern: str, expected: str) -> Iterator[pl.DataFrame]:
+    """Rows whose cells are the named groups of a regular expression."""
+    line = 1
+    for block in blocks:
+        lines = pl.read_lines(
+            block.encode(), name="raw", row_index_name="line", row_index_offset=line
+        )
+        line += lines.height
+        raw = pl.col("raw").str.strip_chars()
+        cells = (
+            lines.filter(raw != "").select("line", raw.str.extract_groups(pattern)).unnest("raw")
+        )
+        yield flag(cells, pl.nth(1).is_null(), f"the row is not of the form {expected}")
+
+
+def rows(blocks: Iterator[str], dialect: Dialect) -> Iterator[pl.DataFrame]:
+    """Rows of separated cells, without the blank ones.
+
+    polars splits a block in which every line is one whole row. It can't name a line or get past
+    a stray quote, so any other block goes to the `csv` module.
+    """
+    line, skip, block = 1, dialect.skip_lines, ""
+    while block := block or next(blocks, ""):
+        if skip:
+            *skipped, block = block.split("\n", skip)
+            line, skip = line + len(skipped), skip - len(skipped)
+        elif (cells := _regular(block, dialect, line)) is not None:
+            line, block = line + cells.height, ""
+            yield without_blanks(cells)
+        else:
+            cells, consumed, block = _irregular(block, blocks, dialect, line)
+            line += consumed
+            yield without_blanks(cells)
+
+
+def without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
+    names = [name for name in cells.columns if name not in ("line", "problem")]
+    empty = [pl.col(name).str.strip_chars().fill_null("") == "" for name in names]
+    if not cells.select(empty[0].any()).item():
+        return cells
+    sound = [pl.col("problem").is_null()] if "problem" in cells.columns else []
+    return cells.remove(*empty, *sound)
+
+
+def _regular(block: str, dialect: Dialect, line: int) -> pl.DataFrame | None:
+    separator, data = dialect.separator, block.encode()
+    quoted = dialect.quotes and b'"' in data
+    if dialect.backslashes and b"\\" in data:
+        return None
+    between = f"\\x{ord(separator):02x}"
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\r\\n{between}]*)' if quoted else f"[^\\r\\n{between}]*"
+    row = f"{cell}(?:{between}{cell}){{{dialect.width - 1}}}"
+    if dialect.width > 200 or not pl.Series([block]).str.contains(rf"\A(?:(?:{row})?\r?\n)*\z")[0]:
+        return None
+    cells = pl.scan_csv(
+        separator.encode() * (dialect.width - 1) + b"\n" + data,  # the first row sets the width
+        has_header=False,
+        separator=separator,
+        quote_char='"' if quoted else None,
+        schema={str(place): pl.String for place in range(dialect.width)},
+    )
+    named = cells.select(**{name: str(place) for name, place in dialect.columns.items()})
+    return named.collect()[1:].with_row_index("line", line)
+
+
+def _irregular(
+    block: str, blocks: Iterator[str], dialect: Dialect, first_line: int
+) -> tuple[pl.DataFrame, int, str]:
+    """The rows that start in `block`, the number of lines they span, and what was read ahead."""
+    lines = io.StringIO(block, newline="\n").readlines()
+    end, done = len(lines), 0
+    found: list[tuple[int, list[str], str | None]] = []
+
+    def feed(place: int) -> Iterator[str]:
+        while True:
+            if place == len(lines):
+                lines.extend(io.StringIO(next(blocks, ""), newline="\n"))
+            if place == len(lines):
+                return
+            yield lines[place]
+            place += 1
+
+    while done < end:
+        start, reader = done, dialect.reader(feed(done))
+        try:
+            for cells in reader:
+                spans_lines = start + reader.line_num > done + 1
+                if spans_lines and _swallowed_rows(cells, dialect):
+                    raise csv.Error
+                found.append((done, cells, None))
+                if (done := start + reader.line_num) >= end:
+                    break
+        except csv.Error as error:
+            found.append((done, *_unparsed(lines[done], dialect, str(error))))
+            done += 1
+    return _frame(found, dialect, first_line), done, "".join(lines[done:])
+
+
+def _swallowed_rows(cells: list[str], dialect: Dialect) -> bool:
+    short = (
+        cells[at] for name, at in dialect.columns.items() if name not in PROSE and at < len(cells)
+    )
+    return dialect.quotes and any(
+        "\n" in cell and cell.count(dialect.separator) >= dialect.width - 1 for cell in short
+    )
+
+
+def _unparsed(line: str, dialect: Dialect, error: str) -> tuple[list[str], str | None]:
+    if dialect.separator == "\t":  # most programs write tab-separated text without quoting
+        return line.rstrip("\r\n").split("\t"), None
+    if "limit" in error:
+        return [], f"a field is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+    if "new-line" in error:
+        return [], "the row has a carriage return in it"
+    return [], "a quote is not closed, or has text after it"
+
+
+def _frame(
+    found: list[tuple[int, list[str], str | None]], dialect: Dialect, first_line: int
+) -> pl.DataFrame:
+    width = dialect.width
+    needed = 1 + max(place for name, place in dialect.columns.items() if name != "title")
+    kept = []
+    for offset, cells, problem in found:
+        if (count := len(cells)) != width:
+            if not problem and not "".join(cells).strip():
+                continue
+            if count < needed or (not dialect.allow_more and "".join(cells[width:]).strip()):
+                problem = problem or f"the row has {count} field{'s' * (count > 1)}, not {width}"
+            cells = cells + [""] * (width - count)
+        kept.append((first_line + offset, cells, problem))
+    columns = {name: [row[1][at] for row in kept] for name, at in dialect.columns.items()}
+    return pl.DataFrame(
+        {"line": [row[0] for row in kept], **columns, "problem": [row[2] for row in kept]},
+        schema={"line": pl.UInt32, **dict.fromkeys([*columns, "problem"], pl.String)},
+    )

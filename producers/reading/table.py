@@ -1,0 +1,91 @@
+"""What a layout hands to the shared path, and the account that a load keeps."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from producers.options import LoadOptions
+from tagreuse_state.errors import TagreuseError
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of one file, in batches.
+
+    A batch has the columns `line`, `user`, `time`, and one of `tag` (text), `tags` (a list, or
+    text that holds a list) and `text` (with hashtags). It may have `resource`, `title`,
+    `private`, `held_out` and `last_row_time`, and `problem`, which says why a row is malformed.
+    Values may be of any type that a table can give them.
+    """
+
+    label: str
+    layout: str
+    batches: Iterable[pl.DataFrame]
+    place: str = "line"
+    """What `line` counts."""
+    time_unit: str | None = None
+    tag_separator: str | None = None
+    has_machine_tags: bool = False
+    titles: pl.DataFrame | None = None
+    """Columns `resource` and `title`, where the source keeps titles apart."""
+    held_out: bool | None = None
+
+
+@dataclass
+class Reading:
+    """One load: its options, and what it has to tell the user."""
+
+    options: LoadOptions
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    findings: dict[str, None] = field(default_factory=dict)
+    first_problem: str | None = None
+
+    def note(self, finding: str) -> None:
+        """Record how the source was understood."""
+        self.findings[finding] = None
+
+    def skip(self, what: str, count: int = 1) -> None:
+        """Count what is left out. In `what`, `(s)` marks the plural."""
+        if count:
+            self.skipped[what] += count
+
+    def leave_out(self, rows: pl.DataFrame, which: pl.Expr, what: str) -> pl.DataFrame:
+        """Drop and count rows that are not for the shared path to see."""
+        kept = rows.remove(which)
+        self.rows += rows.height - kept.height
+        self.skip(what, rows.height - kept.height)
+        return kept
+
+    def reject(self, where: str, cause: str, count: int = 1) -> None:
+        """Stop at a malformed row, or count it if the user asked to skip such rows."""
+        problem = f"{where}: {cause}"
+        if not self.options.skip_bad_rows:
+            raise TagreuseError(f"{problem}. To skip such rows, pass --skip-bad-rows.")
+        self.first_problem = self.first_problem or problem
+        self.skip("malformed row(s)", count)
+
+    def sound(self, rows: pl.DataFrame, label: str, place: str = "line") -> pl.DataFrame:
+        """The rows without a `problem`. The others are rejected."""
+        if "problem" not in rows.columns:
+            return rows
+        bad = rows.filter(pl.col("problem").is_not_null())
+        if bad.height:
+            self.reject(f"{label}, {place} {bad['line'][0]}", bad["problem"][0], bad.height)
+        return rows.filter(pl.col("problem").is_null()).drop("problem")
+
+
+def flag(rows: pl.DataFrame, wrong: pl.Expr, cause: pl.Expr | str) -> pl.DataFrame:
+    """Give a `problem` to the rows that are `wrong`, unless they have one already."""
+    if not rows.select(wrong.any()).item():
+        return rows
+    problem = pl.when(wrong).then(pl.lit(cause) if isinstance(cause, str) else cause)
+    earlier = ["problem"] if "problem" in rows.columns else []
+    return rows.with_columns(problem=pl.coalesce(*earlier, problem))
+
+
+def quoted(value: pl.Expr) -> pl.Expr:
+    """A value as a message shows it."""
+    return pl.format("'{}'", value.cast(pl.String).str.head(60))
