@@ -1,0 +1,139 @@
+"""Write posts in a format that `load` reads back."""
+
+import bz2
+import gzip
+import lzma
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from producers import formulas
+from producers.layouts import tagrec
+from producers.layouts.detect import split_paths
+from producers.options import FORMATS
+from producers.reading.rows import FLAGS
+from tagreuse_state.errors import TagreuseError
+
+COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SLICE = 100_000
+
+
+def format_of(path: Path) -> str:
+    suffix = (path.with_suffix("") if path.suffix in COMPRESSORS else path).suffix.lower()
+    for name, known in FORMATS.items():
+        if suffix == known:
+            return name
+    raise TagreuseError(
+        f"Can't tell a format from the name {path}. End it with {', '.join(FORMATS.values())}."
+    )
+
+
+def write(posts: pl.DataFrame, path: str | Path, file_format: str | None = None) -> None:
+    """Write `Dataset.posts`. The file appears whole or not at all."""
+    path = Path(path)
+    writer = WRITERS[file_format or format_of(path)]
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with COMPRESSORS.get(path.suffix, open)(partial, "wb") as file:
+            writer(posts, file)
+        partial.replace(path)
+    except OSError as error:
+        raise TagreuseError(f"Can't write {path}: {error.strerror or error}.") from error
+    finally:
+        if partial.is_file():
+            partial.unlink()
+
+
+def split_outputs(path: Path, file_format: str) -> list[Path]:
+    """The files of a split: train, test and, as TagRec wants it too, the two end to end."""
+    return [*split_paths(path), *([path] if file_format == "tagrec" else [])]
+
+
+def write_split(train: pl.DataFrame, test: pl.DataFrame, path: Path, file_format: str) -> None:
+    parts = [train.with_columns(held_out=False), test.with_columns(held_out=True)]
+    for posts, output in zip(
+        [*parts, pl.concat(parts)], split_outputs(path, file_format), strict=False
+    ):
+        write(posts if file_format == "tagrec" else posts.drop("held_out"), output, file_format)
+
+
+def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
+    kept_elsewhere = {
+        "titles": posts["title"].count(),
+        "which posts are private": "private" in posts and posts["private"].any(),
+        "the paper protocol's own times (pass --protocol paper)": _has_two_times(posts),
+    }
+    return [what for what, present in kept_elsewhere.items() if present]
+
+
+def _has_two_times(posts: pl.DataFrame) -> bool:
+    return (posts["time"] != posts["last_row_time"]).any()
+
+
+def _table(posts: pl.DataFrame, time: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    return posts.select(
+        "user",
+        "resource",
+        pl.col("spellings").alias("tags"),
+        time(pl.col("time")),
+        "title",
+        *(name for name in FLAGS if name in posts),
+        *([time(pl.col("last_row_time"))] if _has_two_times(posts) else []),
+    )
+
+
+def _moment(seconds: pl.Expr) -> pl.Expr:
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+
+
+def _text_table(posts: pl.DataFrame) -> pl.DataFrame:
+    if (posts["time"] < 1e8).all():
+        # Such small numbers would be read back as a spreadsheet's dates.
+        return _table(posts, lambda time: _moment(time).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+    whole = posts.select(pl.all_horizontal((pl.col("time", "last_row_time") % 1 == 0).all())).item()
+    return _table(posts, lambda time: time.cast(pl.Int64) if whole else time)
+
+
+def _separated(posts: pl.DataFrame, file: IO[bytes], separator: str) -> None:
+    """A row for each tag, so that no tag needs a second kind of escape."""
+    table = _text_table(posts).rename({"tags": "tag"})
+    for start in range(0, max(table.height, 1), SLICE):
+        rows = table.slice(start, SLICE).explode("tag")
+        rows = rows.with_columns(formulas.escape(pl.col("user", "resource", "tag", "title")))
+        file.write(rows.write_csv(separator=separator, include_header=not start).encode())
+
+
+def _json_lines(posts: pl.DataFrame, file: IO[bytes]) -> None:
+    for part in _text_table(posts).iter_slices(SLICE):
+        file.write(part.write_ndjson().encode())
+
+
+def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
+    """Each user's posts together and oldest first, as TagRec's own splitter takes them."""
+    order = [pl.first("index").over("user"), pl.col("time").floor()]
+    posts = posts.with_row_index().sort(
+        *{"held_out"} & set(posts.columns), *order, maintain_order=True
+    )
+    for part in posts.iter_slices(SLICE):
+        rows = part.select(
+            tagrec.escape(pl.col("user")),
+            tagrec.escape(pl.col("resource")),
+            pl.col("time").floor().cast(pl.Int64),
+            pl.col("spellings").list.eval(tagrec.escape(pl.element())).list.join(","),
+            categories=pl.lit(""),
+        )
+        file.write(
+            rows.write_csv(separator=";", include_header=False, quote_style="always").encode()
+        )
+
+
+WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], None]] = {
+    "parquet": lambda posts, file: _table(posts, _moment).write_parquet(file),
+    "csv": lambda posts, file: _separated(posts, file, ","),
+    "tsv": lambda posts, file: _separated(posts, file, "\t"),
+    "jsonl": _json_lines,
+    "tagrec": _tagrec,
+}

@@ -1,0 +1,92 @@
+"""`tagreuse convert`"""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import click
+
+from producers.options import FORMATS, LoadOptions
+from tagreuse.cli.data_options import data_options
+from tagreuse.cli.run_options import split_options
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Split
+
+log = logging.getLogger("tagreuse")
+
+
+@click.command(short_help="Write a tag log as Parquet, CSV or TagRec's format.")
+@click.argument("data")
+@click.option(
+    "--out",
+    "-o",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Ends with .parquet, .csv, .tsv, .jsonl, or .txt for TagRec; then .gz if you like.",
+)
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="The format, if the name doesn't show it.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+@partial(split_options, protocol=None)
+@data_options
+def command(
+    data: str,
+    out: Path,
+    file_format: str | None,
+    overwrite: bool,
+    split: Split | None,
+    load_options: LoadOptions,
+) -> None:
+    """Write DATA in another format, whole or as a train and a test file.
+
+    With --protocol, --out x.csv gives x_train.csv and x_test.csv. Name either x.csv or
+    x_train.csv as DATA to evaluate on that split.
+    """
+    import polars as pl
+
+    from producers import write
+    from producers.load import load
+    from tagreuse_state.protocols import arrange
+
+    def check_free(paths: list[Path]) -> None:
+        for path in paths:
+            if not overwrite and path.exists() and path.stat().st_size:
+                raise TagreuseError(f"{path} exists. To replace it, pass --overwrite.")
+
+    if split and split.protocol == "all":
+        raise TagreuseError(
+            "The protocol 'all' scores every post, so it has no training part. "
+            "Use 'last' or 'paper', or leave --protocol out to write the whole."
+        )
+    if not out.parent.is_dir():
+        raise TagreuseError(f"Can't write {out}: there is no folder {out.parent}.")
+    file_format = file_format or write.format_of(out)
+    outputs = write.split_outputs(out, file_format)
+    check_free(outputs if split else [out])
+
+    dataset = load(data, load_options)
+    posts = dataset.posts
+    if split:
+        # Posts that are held out but not scored belong to neither part.
+        posts = arrange(posts, split).frame.filter(pl.col("scored") | ~pl.col("held_out"))
+        posts = posts.with_columns(held_out="scored", last_row_time="time")
+    kind = "simulated posts" if dataset.simulated else "posts"
+    if split or (file_format == "tagrec" and "held_out" in posts):
+        check_free(outputs)
+        train, test = posts.remove("held_out"), posts.filter("held_out")
+        if train.is_empty() or test.is_empty():
+            raise TagreuseError("No user has two posts, so there is no split to write.")
+        write.write_split(train, test, out, file_format)
+        both = f", and both to {out}" if out in outputs else ""
+        log.info(
+            f"Wrote {train.height:,} {kind} to {outputs[0]}, {test.height:,} to {outputs[1]}{both}."
+        )
+    else:
+        write.write(posts, out, file_format)
+        log.info(f"Wrote {posts.height:,} {kind} to {out}.")
+    if file_format == "tagrec" and (lost := write.lost_in_tagrec(posts)):
+        log.info(f"TagRec's format has no place for {' or '.join(lost)}.")

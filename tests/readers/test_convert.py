@@ -1,0 +1,103 @@
+import csv
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from producers.write import write
+from tagreuse.cli import main
+from tagreuse_state.protocols import arrange
+from tagreuse_state.settings import Split
+from tests.readers.helpers import CLEAN, POSTS, T, posts, read
+
+SUFFIXES = [".csv", ".tsv", ".parquet", ".jsonl", ".txt", ".csv.gz"]
+AWKWARD = ["=1+1", "'=a", "''-b", "@c", "+d", "a,b", '";"', 'q"', "a;=b", "a\nb", "a\r\nb", "a\tb",
+           "%u002c", "%u0025u00", "[]", '["x"]', "NA", "007", "a\\", "É"]  # fmt: skip
+NAMES = st.text("a'=\",;\t\n\r\\%u02c[] é", min_size=1, max_size=6).filter(str.strip)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@settings(max_examples=15)
+@given(names=st.lists(NAMES, min_size=1, max_size=8))
+@example(names=AWKWARD)
+def test_a_round_trip_keeps_every_name_intact(tmp_path, suffix, names):
+    frame = pl.DataFrame(
+        {"user": names, "resource": names, "tags": [names] * len(names), "time": T}
+    )
+    original = read(frame).posts
+    write(original, tmp_path / f"x{suffix}")
+    assert read(tmp_path / f"x{suffix}").posts.rows() == original.rows()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+@pytest.mark.parametrize("times", [[T + 9.25, T, -5], [45_009, 45_000, 45_001]])
+def test_a_round_trip_keeps_both_times_titles_and_flags(tmp_path, suffix, times):
+    rows = {"user": "u", "resource": list("aab"), "tag": list("xxy"), "time": times}
+    rest = {"title": ["=A", None, None], "private": [False, True, False], "held_out": [0, 0, 1]}
+    original = read(pl.DataFrame(rows | rest), time_unit="s").posts
+    write(original, tmp_path / f"x{suffix}")
+    assert read(tmp_path / f"x{suffix}").posts.rows() == original.rows()
+
+
+@pytest.mark.parametrize(("suffix", "separator"), [(".csv", ","), (".tsv", "\t"), (".txt", ";")])
+def test_no_cell_starts_a_formula(tmp_path, suffix, separator):
+    frame = pl.DataFrame(dict.fromkeys(("user", "resource", "tag", "title"), AWKWARD))
+    write(read(frame.with_columns(time=T)).posts, tmp_path / f"x{suffix}")
+    with (tmp_path / f"x{suffix}").open(newline="", encoding="utf-8") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+    assert len(cells) >= 5 * len(AWKWARD)
+    assert not [cell for cell in cells if cell.startswith(tuple("=+-@\t\r"))]
+
+
+def test_a_split_for_tagrec_is_the_three_files_that_it_reads(put, tmp_path):
+    result = run(
+        "convert", put("in.csv", CLEAN), "--out", tmp_path / "x.txt", "--protocol", "paper"
+    )
+    assert result.exit_code == 0, result.output
+    train, test, both = (
+        (tmp_path / f"x{part}.txt").read_text() for part in ("_train", "_test", "")
+    )
+    assert train == f'"ann";"r1";"{T + 5}";"Café,NA";""\n"007";"r2";"{T + 60}";"slow food";""\n'
+    assert test == f'"ann";"r2";"{T + 120}";"café";""\n'
+    assert both == train + test
+
+
+def test_a_split_under_last_tests_every_user(put, tmp_path):
+    run("convert", put("in.csv", CLEAN), "--out", tmp_path / "x.csv", "--protocol", "last")
+    assert posts(tmp_path / "x_test.csv") == POSTS[1:]
+    assert read(tmp_path / "x.csv").posts["held_out"].to_list() == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--out", "in.csv"], "pass --overwrite"),
+        (["--out", "x.doc"], "Can't tell a format"),
+        (["--out", "gone/x.csv"], "there is no folder"),
+        (["--out", "x.csv", "--protocol", "all"], "no training part"),
+        (["--out", "x.csv", "--encoding", "klingon"], "no text encoding named klingon"),
+    ],
+)
+def test_a_refused_conversion_writes_nothing(put, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    result = run("convert", put("in.csv", CLEAN), *arguments)
+    assert result.exit_code == 1
+    assert cause in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == [CLEAN]
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", ["x.txt", "x.csv"])
+def test_a_converted_split_gives_each_user_the_same_stream(real_data, tmp_path, name):
+    def stream(source):
+        frame = arrange(read(source).posts, Split("paper")).frame.sort("user", maintain_order=True)
+        return frame.select("user", "resource", "time", "tags", "scored", "held_out")
+
+    run("convert", real_data / "lastfm-2k", "--out", tmp_path / name, "--protocol", "paper")
+    assert stream(tmp_path / name).equals(stream(real_data / "lastfm-2k"))
