@@ -1,1 +1,42 @@
 """A streaming simulator and recommender for social tagging."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tagreuse_state.errors import TagreuseError as TagreuseError
+
+if TYPE_CHECKING:
+    from producers.dataset import Dataset as Dataset
+    from tagreuse.api import evaluate as evaluate
+    from tagreuse.api import load as load
+    from tagreuse.api import stats as stats
+    from tagreuse.api import study as study
+    from tagreuse.evaluation import Evaluation as Evaluation
+    from tagreuse.plugins import Post as Post
+    from tagreuse.plugins import Query as Query
+    from tagreuse.reuse_study import Study as Study
+
+# Imported on first use, so that the command line starts fast. No submodule may share a name with
+# one of these: importing it would replace the function.
+_HOMES = {
+    "load": "tagreuse.api",
+    "stats": "tagreuse.api",
+    "evaluate": "tagreuse.api",
+    "study": "tagreuse.api",
+    "Dataset": "producers.dataset",
+    "Evaluation": "tagreuse.evaluation",
+    "Study": "tagreuse.reuse_study",
+    "Post": "tagreuse.plugins",
+    "Query": "tagreuse.plugins",
+}
+
+if not TYPE_CHECKING:  # or type checkers would accept any misspelt name
+    __all__ = ["TagreuseError", *_HOMES]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tagreuse' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

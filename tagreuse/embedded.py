@@ -6,15 +6,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.posts import Posts
+from tagreuse_state.posts import SCORED, Posts
 from tagreuse_state.protocols import Stream
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings
 
 CHECKPOINT_SECONDS = 2.0
 _STEP_SECONDS = 0.25
+_SMALLEST_STEP = 64
 
 OnRanked = Callable[[Engine, Rankings], None]
 
@@ -74,17 +77,26 @@ def _steps(
     on_progress: Callable[[int], None] | None,
     on_ranked: OnRanked | None,
 ) -> Iterator[None]:
-    """Process the rest of the stream in steps short enough for progress and Ctrl-C to show."""
-    size = 1024
+    """Process the rest of the stream in steps short enough for progress and Ctrl-C to show.
+
+    A step's cost lies in its scored posts, so those are what it is measured in.
+    """
+    size = _SMALLEST_STEP
     for posts in _prefetched(stream.batches(start=engine.position)):
+        scored = np.flatnonzero(posts.columns.flags & SCORED)
         start = 0
         while start < len(posts):
-            step = posts.slice(start, start + size)
+            full = len(scored) > size
+            stop = scored[size] if full else len(posts)
+            scored = scored[size:]
             began = time.monotonic()
+            step = posts.slice(start, stop)
             engine.process(step, on_ranked and (lambda rankings: on_ranked(engine, rankings)))
-            quick = time.monotonic() - began < _STEP_SECONDS
-            size = min(size * 2, len(posts)) if quick else max(size // 2, 64)
-            start += len(step)
+            if time.monotonic() - began > _STEP_SECONDS:
+                size = max(size // 2, _SMALLEST_STEP)
+            elif full:
+                size *= 2
+            start = stop
             if on_progress:
                 on_progress(engine.position)
             yield

@@ -6,22 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.breadth import folksonomy_type
 from tagreuse_state.reuse import FACTORS, Pools
 from tagreuse_state.settings import StudyMethod
 
 Floats = NDArray[np.floating[Any]]
 
-MIXED_FROM, BROAD_FROM = 1.05, 3.0
-"""Posts per resource."""
 _FEWEST_GROUPS = 5
 """With fewer groups of users there is no interval."""
 _BARRIER = 1e-4
 """Each pool counts this much of an extra non-reuse, which keeps fitted probabilities below 1."""
-
-
-def folksonomy_type(counts: Mapping[str, int]) -> str:
-    breadth = counts["posts"] / max(counts["resources"], 1)
-    return "narrow" if breadth < MIXED_FROM else "mixed" if breadth < BROAD_FROM else "broad"
 
 
 class Observations(NamedTuple):

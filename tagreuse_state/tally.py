@@ -53,10 +53,10 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
         "protocol": settings.split.protocol,
         "dataset": min(tallies, key=lambda tally: tally.position).dataset,
         "scored": scored,
-        "results": _means(settings, sums, scored),
+        "results": means(settings.algorithms, sums, scored),
         "recent": {
             "scored": window,
-            "results": _means(settings, metric_sums(recent[2:].T, recent[1]), window),
+            "results": means(settings.algorithms, metric_sums(recent[2:].T, recent[1]), window),
         },
     }
     if settings.study:
@@ -65,9 +65,12 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
     return summary
 
 
-def _means(settings: Settings, sums: NDArray[np.int64], scored: int) -> dict[str, dict[str, float]]:
-    means = with_f1(dict(zip(MEANS, sums.T / _ONE / max(scored, 1), strict=True)))
+def means(
+    algorithms: Sequence[str], sums: NDArray[np.int64], scored: int
+) -> dict[str, dict[str, float]]:
+    """Each algorithm's value of each metric, from `metric_sums` over this many posts."""
+    by_metric = with_f1(dict(zip(MEANS, sums.T / _ONE / max(scored, 1), strict=True)))
     return {
-        algorithm: {metric: float(values[column]) for metric, values in means.items()}
-        for column, algorithm in enumerate(settings.algorithms)
+        algorithm: {metric: float(values[column]) for metric, values in by_metric.items()}
+        for column, algorithm in enumerate(algorithms)
     }

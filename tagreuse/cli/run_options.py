@@ -60,6 +60,17 @@ def split_options(command: Command, protocol: Protocol | None = "last") -> Comma
     return with_split
 
 
+def split_arguments(split: Split) -> dict[str, Any]:
+    """The split as the Python functions take it."""
+    return {
+        "protocol": split.protocol,
+        "validation": split.validation,
+        "shuffle_ties": split.shuffle_ties,
+        "sample_scored": split.sample,
+        "seed": split.seed,
+    }
+
+
 def run_options(command: Command) -> Command:
     """Pass the command a `settings: Settings`."""
 

@@ -1,45 +1,53 @@
-"""Results as a table for the terminal."""
+"""Printing results."""
 
-from collections.abc import Mapping
-from typing import Any
+import json
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
+import click
 
-from tagreuse_state.errors import printable
+if TYPE_CHECKING:
+    import rich.table
 
+    from tagreuse.tables import Tabular
 
-def results_table(summary: Mapping[str, Any], title: str, *, recent: bool = False) -> Table:
-    """A row for each algorithm of a `summarise` result, with the best of each column in bold."""
-    ndcg = "ndcg@10_paper" if summary["protocol"] == "paper" else "ndcg@10"
-    columns = [(metric, summary["results"], metric) for metric in ("f1@5", ndcg)]
-    if recent:
-        columns += [(f"recent {m}", summary["recent"]["results"], m) for m in ("f1@5", ndcg)]
-    else:
-        others = "precision@5", "recall@5", "mrr@10", "coverage"
-        columns += [(metric, summary["results"], metric) for metric in others]
-
-    counts = ", ".join(f"{count:,} {name}" for name, count in summary["dataset"].items())
-    table = Table(
-        "algorithm",
-        title=Text(printable(title)),
-        caption=f"Protocol {summary['protocol']}: {summary['scored']:,} posts scored.\n{counts}.",
-        title_justify="left",
-        caption_justify="left",
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    for heading, _, _ in columns:
-        table.add_column(heading, justify="right")
-    for algorithm in summary["results"]:
-        cells = [_cell(results, algorithm, metric) for _, results, metric in columns]
-        table.add_row(Text(algorithm), *cells)
-    return table
+format_option = click.option(
+    "--format",
+    "markup",
+    type=click.Choice(["text", "markdown", "latex"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="How to print the tables.",
+)
 
 
-def _cell(results: Mapping[str, Mapping[str, float]], algorithm: str, metric: str) -> Text:
-    value = results[algorithm][metric]
-    best = metric != "coverage" and 0 < value == max(row[metric] for row in results.values())
-    return Text(f"{value:.4f}", style="bold" if best else "")
+def print_tables(tables: Sequence["Tabular"], markup: str) -> None:
+    for table in tables:
+        if markup == "text":
+            click.echo(table.to_text(colour=sys.stdout.isatty()))
+        else:
+            click.echo(table.to_markdown() if markup == "markdown" else table.to_latex())
+
+
+def print_json(summary: Mapping[str, Any]) -> None:
+    for note in summary["notes"]:
+        logging.getLogger("tagreuse").info(note)
+    click.echo(json.dumps(summary, indent=2))
+
+
+def results_table(
+    summary: Mapping[str, Any], title: str, *, recent: bool = False
+) -> "rich.table.Table":
+    """A row for each algorithm of a `summarise` result, for a live display."""
+    from tagreuse import summary_tables
+
+    return summary_tables.results_table(summary, title, recent=recent).__rich__()
+
+
+def study_table(summary: Mapping[str, Any], title: str) -> "rich.table.Table":
+    """The reuse study of a `summarise` result, for a live display."""
+    from tagreuse import summary_tables
+
+    return summary_tables.study_table(summary, summary["study"], title).__rich__()

@@ -1,12 +1,13 @@
-import json
 from pathlib import Path
 
 import click
 
+import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.progress import progress_bar
-from tagreuse.cli.run_options import json_option, run_options
+from tagreuse.cli.files import FIGURE_FILE, FRAME_FILE, refuse_overwriting
+from tagreuse.cli.run_options import json_option, run_options, split_arguments
+from tagreuse.cli.tables import format_option, print_json, print_tables
 from tagreuse_state.settings import Settings, check_run_name
 
 
@@ -14,42 +15,86 @@ from tagreuse_state.settings import Settings, check_run_name
 @click.argument("data")
 @run_options
 @click.option(
+    "--predictions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="Also score another program's rankings: a table of user, resource and tag, or a TREC run.",
+)
+@click.option("--metrics", default="", metavar="M,...", help="Show these, such as map@10,recall@5.")
+@click.option("--compare", is_flag=True, help="Test every pair of algorithms.")
+@click.option("--baseline", metavar="ALGORITHM", help="Test each algorithm against this one.")
+@click.option("--breakdown", is_flag=True, help="Split by history, and by new or known resource.")
+@format_option
+@json_option
+@click.option("--rankings", type=FRAME_FILE, help="Write every list, as .parquet or .csv.")
+@click.option("--per-post", type=FRAME_FILE, help="Write each post's metrics, likewise.")
+@click.option(
+    "--trec",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write TREC run and qrels files into this folder.",
+)
+@click.option("--plot", type=FIGURE_FILE, help="Draw the scores, as .svg, .pdf or .png.")
+@click.option(
     "--state",
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep the state in RocksDB in this folder, and resume from it.",
 )
 @click.option("--run", default="default", show_default=True, help="The run's name under --state.")
-@json_option
 @data_options
 def command(
     data: str,
     settings: Settings,
+    predictions: tuple[Path, ...],
+    metrics: str,
+    compare: bool,
+    baseline: str | None,
+    breakdown: bool,
+    markup: str,
+    as_json: bool,
+    rankings: Path | None,
+    per_post: Path | None,
+    trec: Path | None,
+    plot: Path | None,
     state: Path | None,
     run: str,
-    as_json: bool,
     load_options: LoadOptions,
 ) -> None:
     """Score algorithms on a dataset, in this process.
 
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET.
     """
-    from producers.load import load
-    from tagreuse import embedded
-    from tagreuse_state.protocols import arrange
-    from tagreuse_state.tally import summarise
+    from tagreuse.evaluation import check_metrics
+    from tagreuse.summary_tables import study_table
 
-    folder = state and state / check_run_name(run)
-    dataset = load(data, load_options)
-    stream = arrange(dataset.posts, settings.split)
-    with progress_bar("Evaluating", len(stream)) as on_progress:
-        engine = embedded.run(stream, settings, folder=folder, on_progress=on_progress)
-    summary = {"data": dataset.name, "simulated": dataset.simulated}
-    summary |= summarise(settings, [engine.tally()])
+    refuse_overwriting([data, *predictions], [rankings, per_post])
+    shown = check_metrics(metrics) if metrics else []
+    result = tagreuse.evaluate(
+        tagreuse.load(data, **vars(load_options)),
+        settings.algorithms,
+        predictions=predictions,
+        state=state,
+        run=check_run_name(run),
+        study=settings.study,
+        **split_arguments(settings.split),
+    )
+    if rankings:
+        result.write_rankings(rankings)
+    if per_post:
+        result.write_per_post(per_post)
+    if trec:
+        result.write_trec(trec)
+    if plot:
+        result.plot().savefig(plot)
+
+    further = {}
+    if compare or baseline:
+        further["comparisons"] = result.compare(baseline, shown)
+    if breakdown:
+        further["by_history"] = result.breakdown("history", shown)
+        further["by_resource"] = result.breakdown("resource", shown)
     if as_json:
-        click.echo(json.dumps(summary, indent=2))
-    else:
-        import rich
-
-        from tagreuse.cli.tables import results_table
-
-        rich.print(results_table(summary, dataset.name + " (simulated)" * dataset.simulated))
+        print_json(result.summary | {key: table.records for key, table in further.items()})
+        return
+    if settings.study:
+        further["study"] = study_table(result.summary, result.summary["study"], "Tag reuse")
+    print_tables([result.table(shown), *further.values()], markup)

@@ -6,8 +6,8 @@ import click
 
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.progress import progress_bar
 from tagreuse.cli.run_options import run_options
+from tagreuse.progress import progress_bar
 from tagreuse_state.settings import Settings, check_run_name
 
 PACE = click.FloatRange(1e-6, 1e15)

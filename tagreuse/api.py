@@ -1,0 +1,167 @@
+"""The researcher's functions. The commands of the same names call these."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+
+import polars as pl
+
+from producers.dataset import Dataset
+from producers.load import load as read
+from producers.options import LoadOptions
+from tagreuse import plugins
+from tagreuse.arranged import Arranged, Stats
+from tagreuse.plugins import REFIT_GROWTH, Plugin
+from tagreuse.predictions import Predictions, read_predictions
+from tagreuse.progress import progress_bar
+from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, with_decays
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.protocols import Stream, arrange
+from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, check_run_name
+
+if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need.
+    import pandas
+
+    from tagreuse.evaluation import Evaluation
+    from tagreuse.reuse_study import Study
+
+Data: TypeAlias = "Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
+Algorithm = str | Plugin | Mapping[str, Plugin]
+
+
+def load(data: Data, **options: Any) -> Dataset:
+    """Read a file, folder or archive, a dataset's name, `sim:PRESET`, or a pandas or polars frame.
+
+    The options are the command line's with underscores, such as `tag_column="labels"`.
+    """
+    if not isinstance(data, Dataset):
+        return read(data, LoadOptions(**options))
+    if options:
+        raise TagreuseError(f"{data.name} is already loaded, so it takes no options")
+    return data
+
+
+def stats(
+    data: Data,
+    *,
+    protocol: Protocol = "last",
+    validation: bool = False,
+    shuffle_ties: bool = False,
+    sample_scored: int | None = None,
+    seed: int = 0,
+) -> Stats:
+    """Count users, resources, tags and posts, and name the folksonomy's type."""
+    return Stats(arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed)))
+
+
+def evaluate(
+    data: Data,
+    algorithms: Algorithm | Iterable[Algorithm] = DEFAULT_ALGORITHMS,
+    *,
+    protocol: Protocol = "last",
+    validation: bool = False,
+    shuffle_ties: bool = False,
+    sample_scored: int | None = None,
+    seed: int = 0,
+    decay: float | Sequence[float] = (),
+    predictions: Predictions | Sequence[Predictions] = (),
+    refit_growth: float = REFIT_GROWTH,
+    state: str | os.PathLike[str] | None = None,
+    run: str = "default",
+    study: StudyMethod | None = None,
+) -> "Evaluation":
+    """Score algorithms on a dataset.
+
+    Args:
+        algorithms: Names and groups as on the command line (`"bll:d=0.3"`, `"paper"`), and your
+            own classes or instances, alone or as `{"label": algorithm}`.
+        protocol: Score each user's `last` post, `all` posts, or those that the `paper` held out.
+        validation: Drop each user's last post first, to choose settings without seeing it.
+        shuffle_ties: Put posts with equal times in random order, not the file's.
+        sample_scored: Score only this many of the protocol's posts, drawn at random.
+        seed: Seeds shuffles, samples, intervals and the learning algorithms.
+        decay: Run the BLL algorithms with each of these decays.
+        predictions: Rankings that another program made, as files or polars frames.
+        refit_growth: Call your `fit` again once the earlier posts have grown by this share.
+        state: Keep the state in RocksDB in this folder, under the name `run`, and resume from it.
+        study: Also run the reuse study, into `summary["study"]`.
+    """
+    from tagreuse.evaluation import Evaluation, OutsideLists
+
+    names, own = _sort_out(algorithms)
+    decays = [decay] if isinstance(decay, int | float) else decay
+    chosen = choose(names) if names else ()
+    chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
+    if isinstance(predictions, str | os.PathLike | pl.DataFrame):
+        predictions = [predictions]
+    if not (chosen or own or predictions):
+        raise TagreuseError("name at least one algorithm")
+    folder = None if state is None else Path(state) / check_run_name(run)
+    posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
+    outside: list[OutsideLists] = [
+        *(partial(_run_plugin, label, plugin, posts.stream, refit_growth) for label, plugin in own),
+        *(partial(read_predictions, source) for source in predictions),
+    ]
+    settings = Settings(posts.split, chosen, study and _method(study))
+    return Evaluation(posts, settings, outside, folder)
+
+
+def study(
+    data: Data,
+    *,
+    method: StudyMethod = "default",
+    protocol: Protocol | None = None,
+    validation: bool = False,
+    shuffle_ties: bool = False,
+    sample_scored: int | None = None,
+    seed: int = 0,
+) -> "Study":
+    """Fit the chance that a user reuses a tag to its frequency, its recency and its context.
+
+    `method="paper"` repeats the printed Figure 1, and makes `paper` the default protocol in place
+    of `last`. The other arguments are those of `evaluate`.
+    """
+    from tagreuse.reuse_study import Study
+
+    protocol = protocol or ("paper" if _method(method) == "paper" else "last")
+    split = Split(protocol, validation, shuffle_ties, sample_scored, seed)
+    return Study(arranged(data, split), _method(method))
+
+
+def arranged(data: Data, split: Split) -> Arranged:
+    if split.protocol not in get_args(Protocol):
+        raise TagreuseError(f"unknown protocol {split.protocol!r}; choose last, all or paper")
+    if split.seed < 0 or (split.sample is not None and split.sample < 1):
+        raise TagreuseError("the seed must be at least 0, and sample_scored at least 1")
+    dataset = load(data)
+    return Arranged(dataset, split, arrange(dataset.posts, split))
+
+
+def _method(method: StudyMethod) -> StudyMethod:
+    if method not in get_args(StudyMethod):
+        raise TagreuseError(f"unknown method {method!r}; choose default or paper")
+    return method
+
+
+def _sort_out(algorithms: Any) -> tuple[list[str], list[tuple[str, Plugin]]]:
+    """The names of ours, and the user's own with their labels."""
+    single = isinstance(algorithms, str | Mapping) or not isinstance(algorithms, Iterable)
+    names: list[str] = []
+    own: list[tuple[str, Plugin]] = []
+    for algorithm in [algorithms] if single else algorithms:
+        if isinstance(algorithm, str):
+            names += algorithm.split(",")
+        elif isinstance(algorithm, Mapping):
+            own += algorithm.items()
+        else:
+            own.append((plugins.name_of(algorithm), algorithm))
+    return [name for name in names if name.strip()], own
+
+
+def _run_plugin(
+    label: str, plugin: Plugin, stream: Stream, refit_growth: float, _: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    with progress_bar("Evaluating your algorithm", len(stream)) as on_progress:
+        return {label: plugins.run(plugin, stream, refit_growth, on_progress)}

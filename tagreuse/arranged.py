@@ -1,0 +1,66 @@
+"""What every result starts from: a dataset, arranged by a protocol."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from producers.dataset import Dataset
+from tagreuse import wording
+from tagreuse.summary_tables import counts_table
+from tagreuse.tables import Table, Tabular
+from tagreuse_state.breadth import folksonomy_type, posts_per_resource
+from tagreuse_state.protocols import Stream
+from tagreuse_state.settings import Split
+
+
+@dataclass(frozen=True)
+class Arranged:
+    dataset: Dataset
+    split: Split
+    stream: Stream
+
+    def describe(self) -> dict[str, Any]:
+        """The head of every summary."""
+        head = {
+            "data": self.dataset.name,
+            "simulated": self.dataset.simulated,
+            "known_as": self.dataset.known_as,
+            **msgspec.structs.asdict(self.split),
+            "given_split": "held_out" in self.dataset.posts.columns,
+            "tied_last_share": self.stream.tied_last_share,
+        }
+        return head | {"notes": wording.tie_cautions(head)}
+
+
+class Stats(Tabular):
+    """A dataset's counts and its type: a row of the paper's Table 1."""
+
+    def __init__(self, arranged: Arranged) -> None:
+        self._arranged = arranged
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `tagreuse stats --json` prints."""
+        stream = self._arranged.stream
+        kept = pl.repeat(False, len(stream.source), eager=True).scatter(stream.plan["row"], True)
+        totals = stream.source.filter(kept).select(
+            users=pl.n_unique("user"),
+            resources=pl.n_unique("resource"),
+            tags=pl.col("tags").explode().n_unique(),
+            posts=pl.len(),
+            assignments=pl.col("tags").list.len().sum(),
+        )
+        counts = totals.drop("assignments").row(0, named=True)
+        return self._arranged.describe() | {
+            "dataset": counts,
+            "assignments": totals["assignments"].item(),
+            "posts_per_resource": posts_per_resource(counts),
+            "type": folksonomy_type(counts),
+            "scored": stream.plan["scored"].sum(),
+        }
+
+    def table(self) -> Table:
+        return counts_table([self.summary], "The dataset")

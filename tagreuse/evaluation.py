@@ -1,0 +1,195 @@
+"""The result of `tagreuse.evaluate`."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from tagreuse import analysis, embedded, exports, wording
+from tagreuse.arranged import Arranged
+from tagreuse.inference import Outcomes, UserSums, interval
+from tagreuse.progress import progress_bar
+from tagreuse.rankings import EngineLists, hits_of, judged
+from tagreuse.summary_tables import results_table
+from tagreuse.tables import Table, Tabular
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.metrics import HEADLINES, MEANS, per_post
+from tagreuse_state.settings import Settings
+from tagreuse_state.tally import means, metric_sums, summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OutsideLists = Callable[[pl.DataFrame], Mapping[str, pl.DataFrame]]
+"""Takes the scored posts, and returns the lists of some algorithms that aren't the engine's."""
+
+
+class Evaluation(Tabular):
+    """How each algorithm did on each scored post, and all that follows from that."""
+
+    def __init__(
+        self,
+        arranged: Arranged,
+        settings: Settings,
+        outside: Sequence[OutsideLists] = (),
+        folder: Path | None = None,
+    ) -> None:
+        self._arranged = arranged
+        self._engine_lists = lists = EngineLists(arranged.stream, settings)
+        with progress_bar("Evaluating", len(arranged.stream)) as on_progress:
+            engine = embedded.run(
+                arranged.stream,
+                settings,
+                folder=folder,
+                on_progress=on_progress,
+                on_ranked=lists.collect if lists.affordable else None,
+            )
+        self._scored = rows = engine.outcomes.rows
+        if not len(rows):
+            raise TagreuseError(
+                f"the protocol {settings.split.protocol} scores none of these posts: it needs a "
+                "user with two or more"
+            )
+        self.algorithms = list(settings.algorithms)
+        self._outside_lists: list[pl.DataFrame] = []
+        for source in outside:
+            for name, frame in source(self.posts).items():
+                self.algorithms.append(_unused(name, self.algorithms))
+                self._outside_lists.append(frame)
+        hits = [rows["hits"], *(hits_of(frame, self.posts) for frame in self._outside_lists)]
+        users = engine.state.posts.rows["user"][rows["post"]]
+        self.outcomes = Outcomes(np.column_stack(hits), rows["size"].copy(), users)
+
+        self.summary: dict[str, Any] = arranged.describe() | summarise(settings, [engine.tally()])
+        """What `tagreuse evaluate --json` prints."""
+        sums = metric_sums(self.outcomes.hits[:, len(settings.algorithms) :], rows["size"])
+        added = self.algorithms[len(settings.algorithms) :]
+        self.summary["results"] |= means(added, sums, len(rows))
+        self.summary["intervals"] = self._intervals(list(HEADLINES))
+        self.summary["notes"] += wording.tuning_cautions(self.summary)
+
+    def __getitem__(self, algorithm: str) -> dict[str, float]:
+        """An algorithm's value of each metric."""
+        values: dict[str, float] = self.summary["results"][self.algorithms[self._column(algorithm)]]
+        return values
+
+    @cached_property
+    def posts(self) -> pl.DataFrame:
+        """The scored posts. `history` and `resource_posts` count the posts known at the time."""
+        stream = self._arranged.stream
+        plan: pl.DataFrame = stream.plan[self._scored["post"] - 1]
+        return stream.source.select("user", "resource", "tags")[plan["row"]].select(
+            pl.Series("post", self._scored["post"], pl.Int64),
+            "user",
+            "resource",
+            plan["time"],
+            "tags",
+            *(pl.Series(name, self._scored[name]) for name in ("history", "resource_posts")),
+        )
+
+    def table(self, metrics: Sequence[str] = ()) -> Table:
+        """The headline metrics, or these, by algorithm."""
+        summary = self.summary
+        if metrics:
+            summary = summary | {"intervals": self._intervals(self._metrics(metrics))}
+        return results_table(summary, wording.name_of(summary), self._metrics(metrics, ()))
+
+    def compare(self, baseline: str | None = None, metrics: Sequence[str] = ()) -> Table:
+        """Paired tests of every pair of algorithms, or of each against a baseline."""
+        against = None if baseline is None else self._column(baseline)
+        return analysis.comparisons(self.summary, self.outcomes, self._metrics(metrics), against)
+
+    def breakdown(self, by: analysis.Grouping = "history", metrics: Sequence[str] = ()) -> Table:
+        """Scores by the length of the user's `history`, by new or known `resource`, or by `time`.
+
+        The table shows the first metric, by default nDCG, and its frame has them all.
+        """
+        chosen = self._metrics(metrics, wording.headline_pair(self.summary["protocol"])[::-1])
+        return analysis.breakdown(self.summary, self.outcomes, self.posts, by, chosen)
+
+    def plot(
+        self,
+        kind: Literal["scores", "precision-recall", "history", "resource", "time"] = "scores",
+    ) -> "Figure":
+        """A matplotlib figure. Its `savefig` writes SVG, PDF or PNG."""
+        from tagreuse import plots
+
+        if kind == "scores":
+            return plots.scores([self])
+        if kind == "precision-recall":
+            return plots.precision_recall([self])
+        return plots.breakdown([self], kind)
+
+    def per_post(self) -> pl.DataFrame:
+        """A row for each algorithm and scored post, with the post's value of each metric."""
+        return pl.concat(self._per_post())
+
+    def rankings(self) -> pl.DataFrame:
+        """A row for each tag that an algorithm offered, with its rank, score and `relevant`."""
+        return pl.concat(self._rankings())
+
+    def write_per_post(self, path: str | os.PathLike[str]) -> None:
+        """As Parquet or CSV."""
+        exports.write_frames(self._per_post(), Path(path))
+
+    def write_rankings(self, path: str | os.PathLike[str]) -> None:
+        """As Parquet or CSV."""
+        exports.write_frames(self._rankings(), Path(path))
+
+    def write_trec(self, folder: str | os.PathLike[str]) -> None:
+        """`qrels` and a `.run` for each algorithm, which trec_eval scores as we do."""
+        exports.write_trec(self.posts, self._lists(), Path(folder))
+
+    def _per_post(self) -> Iterator[pl.DataFrame]:
+        posts = self.posts.drop("tags").with_columns(size=self.outcomes.sizes)
+        for name, hits in zip(self.algorithms, self.outcomes.hits.T, strict=True):
+            values = per_post(hits, self.outcomes.sizes)
+            yield posts.select(pl.lit(name).alias("algorithm"), pl.all(), **values)
+
+    def _rankings(self) -> Iterator[pl.DataFrame]:
+        for name, lists in self._lists():
+            yield judged(lists, self.posts).select(pl.lit(name).alias("algorithm"), pl.all())
+
+    def _lists(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        frames = itertools.chain(self._engine_lists.frames(len(self._scored)), self._outside_lists)
+        return zip(self.algorithms, frames, strict=True)
+
+    def _intervals(self, metrics: Sequence[str]) -> dict[str, dict[str, list[float] | None]]:
+        resampled = UserSums(self.outcomes, metrics, self.summary["seed"]).bootstrap()
+        return {
+            name: {m: interval(resampled[m][:, column]) if resampled else None for m in metrics}
+            for column, name in enumerate(self.algorithms)
+        }
+
+    def _metrics(self, asked: Sequence[str], default: Sequence[str] | None = None) -> Sequence[str]:
+        if asked:
+            return check_metrics(asked)
+        return wording.headline_pair(self.summary["protocol"]) if default is None else default
+
+    def _column(self, algorithm: str) -> int:
+        if algorithm not in self.algorithms:
+            raise TagreuseError(
+                f"{algorithm!r} wasn't evaluated; these were: {', '.join(self.algorithms)}"
+            )
+        return self.algorithms.index(algorithm)
+
+
+def check_metrics(metrics: Sequence[str]) -> list[str]:
+    listed = metrics.split(",") if isinstance(metrics, str) else metrics
+    names = list(dict.fromkeys(metric.strip().lower() for metric in listed))
+    if unknown := [name for name in names if name not in ("f1@5", *MEANS)]:
+        raise TagreuseError(
+            f"unknown metric {unknown[0]!r}; choose from {', '.join(HEADLINES)}, coverage, and "
+            "precision, recall, map or mrr from @1 to @10"
+        )
+    return names
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    candidates = itertools.chain([name], (f"{name} ({count})" for count in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,0 +1,111 @@
+"""Intervals and tests. One user's posts aren't independent, so both work on users."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.metrics import LISTED, per_post, with_f1
+
+RESAMPLES = 2_000
+MOST_UNITS = 5_000
+"""More users than this are dealt at random into this many groups, which stand in for them."""
+FEWEST_UNITS = 5
+"""With fewer users there is no interval and no test."""
+
+_CASES_PER_SIZE = 2 * LISTED
+_RESAMPLES_AT_ONCE = 50
+
+Floats = NDArray[np.float64]
+ByMetric = dict[str, Floats]
+
+
+class Outcomes(NamedTuple):
+    """By scored post."""
+
+    hits: NDArray[np.uint16]
+    """Also by algorithm. See `tagreuse_state.metrics`."""
+    sizes: NDArray[np.integer]
+    users: NDArray[np.integer]
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Outcomes":
+        return Outcomes(self.hits[chosen], self.sizes[chosen], self.users[chosen])
+
+
+class UserSums:
+    """Some metrics summed over each user's posts, from which any resample's scores follow."""
+
+    def __init__(self, outcomes: Outcomes, metrics: Sequence[str], seed: int) -> None:
+        self._metrics, self._seed = metrics, seed
+        self._summed = sorted({*metrics, "precision@5", "recall@5"} - {"f1@5"})
+        users, by_post = _renumber(outcomes.users)
+        self.units = min(len(users), MOST_UNITS)
+        units = (np.random.default_rng(seed).permutation(len(users)) % MOST_UNITS)[by_post]
+        columns = [np.bincount(units, minlength=self.units)]
+        for hits in outcomes.hits.T:
+            cases, by_post = _renumber(outcomes.sizes.astype(np.intp) * _CASES_PER_SIZE + hits)
+            values = per_post(cases % _CASES_PER_SIZE, cases // _CASES_PER_SIZE)
+            columns += [np.bincount(units, values[name][by_post]) for name in self._summed]
+        self._sums = np.stack(columns, axis=1).astype(np.float64)
+
+    def scores(self) -> ByMetric:
+        """By algorithm."""
+        return self._scores(self._sums.sum(axis=0))
+
+    def bootstrap(self) -> ByMetric | None:
+        """By resample and algorithm. All algorithms share each resample, so these are paired."""
+        if self.units < FEWEST_UNITS:
+            return None
+        random = np.random.default_rng(self._seed)
+        shape = _RESAMPLES_AT_ONCE, self.units
+        offsets = np.arange(_RESAMPLES_AT_ONCE)[:, None] * self.units
+        totals = []
+        for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
+            drawn = random.integers(self.units, size=shape) + offsets
+            times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(shape)
+            totals.append(times_drawn.astype(np.float64) @ self._sums)
+        return self._scores(np.concatenate(totals))
+
+    def p_values(self, pairs: Sequence[tuple[int, int]]) -> ByMetric | None:
+        """By pair of algorithms: two-sided t-tests of their difference, not yet corrected.
+
+        The error is the jackknife's. With one post a user that is exactly the paired t-test, and
+        it extends to several posts a user and to `f1@5`, which is no mean over posts.
+        """
+        from scipy.special import stdtr
+
+        if self.units < FEWEST_UNITS:
+            return None
+        first, second = np.array(pairs).T
+        scores, found = self.scores(), {}
+        for metric, without in self._scores(self._sums.sum(axis=0) - self._sums).items():
+            error = np.sqrt((self.units - 1) * np.var(without[:, first] - without[:, second], 0))
+            difference = np.abs(scores[metric][first] - scores[metric][second])
+            found[metric] = 2 * stdtr(self.units - 1, -difference / np.maximum(error, 1e-12))
+        return found
+
+    def _scores(self, totals: Floats) -> ByMetric:
+        means = totals[..., 1:] / np.maximum(totals[..., :1], 1)
+        step = len(self._summed)
+        scores = with_f1({name: means[..., at::step] for at, name in enumerate(self._summed)})
+        return {metric: scores[metric] for metric in self._metrics}
+
+
+def interval(resampled: Floats) -> list[float]:
+    """The middle 95%."""
+    return [float(end) for end in np.quantile(resampled, [0.025, 0.975])]
+
+
+def holm(p_values: Floats) -> Floats:
+    """Correct for making all of these comparisons, by Holm's step-down method."""
+    order = np.argsort(p_values)
+    corrected = np.empty_like(p_values)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _renumber(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """`np.unique` with its inverse, for small integers and without sorting."""
+    present = np.bincount(values) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[values]

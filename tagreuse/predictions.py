@@ -1,0 +1,130 @@
+"""Rankings that another program made, read from a file or a frame."""
+
+import logging
+import os
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from producers.formulas import unescape
+from tagreuse.exports import NOTHING, recoded
+from tagreuse.plugins import LIST_SCHEMA
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.metrics import LIST_LENGTH
+from tagreuse_state.tags import normalise
+
+Predictions = str | os.PathLike[str] | pl.DataFrame
+
+_TREC_LINE = (
+    r"^\s*(?<user>[^\s:]*):(?<resource>\S*)\s+\S+\s+(?<tag>\S+)\s+\S+\s+(?<score>\S+)\s+\S+\s*$"
+)
+
+
+def read_predictions(source: Predictions, posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Each algorithm's lists for these scored posts, following `LIST_SCHEMA`."""
+    label = "the predictions" if isinstance(source, pl.DataFrame) else os.fspath(source)
+    try:
+        rows = source if isinstance(source, pl.DataFrame) else _read(Path(source))
+        name = "predictions" if isinstance(source, pl.DataFrame) else Path(source).stem
+        rows = _tidied(rows, name)
+    except (pl.exceptions.PolarsError, ValueError) as error:
+        raise TagreuseError(f"can't read {label}: {str(error).splitlines()[0]}") from error
+
+    keys = posts.select("post", "user", "resource")
+    rows = rows.join(keys, on=["user", "resource"], how="left", maintain_order="left")
+    if rows["post"].is_null().all():
+        example = " Its first is by user {!r:.60} on {!r:.60}." * bool(len(rows))
+        raise TagreuseError(
+            f"{label} has none of the {len(posts):,} scored posts."
+            f"{example.format(*rows['user'][:1], *rows['resource'][:1])} "
+            "`tagreuse convert --protocol` writes the posts that a protocol scores."
+        )
+    by_algorithm = rows.partition_by("algorithm", as_dict=True)
+    return {str(name): _lists(part, name, len(posts)) for (name,), part in by_algorithm.items()}
+
+
+def _read(path: Path) -> pl.DataFrame:
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        if suffix == ".parquet":
+            return pl.read_parquet(file)
+        if suffix in (".jsonl", ".ndjson"):
+            return pl.read_ndjson(file, infer_schema_length=None)
+        if suffix in (".csv", ".tsv"):
+            rows = pl.read_csv(
+                file, separator="," if suffix == ".csv" else "\t", infer_schema=False
+            )
+            return rows.with_columns(unescape(pl.all()))
+        if suffix in (".run", ".trec"):
+            return _trec_run(pl.read_lines(file)["line"])
+    raise ValueError("its name must end in .csv, .tsv, .parquet, .jsonl or, for TREC, .run")
+
+
+def _trec_run(lines: pl.Series) -> pl.DataFrame:
+    rows = lines.str.extract_groups(_TREC_LINE).struct.unnest()
+    if len(wrong := (rows["tag"].is_null() & (lines.str.strip_chars() != "")).arg_true()):
+        raise ValueError(f"line {wrong[0] + 1} is not `USER:RESOURCE Q0 TAG RANK SCORE NAME`")
+    rows = rows.drop_nulls().with_columns(pl.col("tag").replace(NOTHING, None))
+    return rows.with_columns(recoded(rows[name], unquote) for name in ("user", "resource", "tag"))
+
+
+def _tidied(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A row for each offered tag."""
+    rows = rows.rename(lambda column: column.strip().lower())
+    if not {"user", "resource"} <= set(rows.columns) or not {"tag", "tags"} & set(rows.columns):
+        raise ValueError(
+            "it needs the columns user, resource, and tag or tags, "
+            f"and has {', '.join(map(repr, rows.columns)):.200}"
+        )
+    rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if "tag" not in rows.columns:
+        rows = rows.with_columns(tag=_tag_lists(rows["tags"])).explode("tag")
+        rows = rows.drop("rank", "score", strict=False)
+    defaults = {"algorithm": name, "rank": None, "score": None}
+    rows = rows.with_columns(
+        pl.lit(value).alias(column) for column, value in defaults.items() if column not in rows
+    )
+    tags = recoded(rows["tag"].cast(pl.String), normalise)
+    return rows.select(
+        pl.col("algorithm").cast(pl.String).fill_null(name),
+        pl.col("user", "resource").cast(pl.String).str.strip_chars(),
+        *(_numbers(rows[column]) for column in ("rank", "score")),
+        tag=tags,
+    )
+
+
+def _tag_lists(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells.cast(pl.List(pl.String))
+    if cells.str.contains(r"""^\[\s*["']""").any():
+        raise ValueError("its tags are lists written as code; join them with commas instead")
+    return cells.str.split(",")
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    if len(wrong := cells.filter(numbers.is_null() & cells.is_not_null())):
+        raise ValueError(f"the {cells.name} {wrong[0]!r:.40} is not a number")
+    return numbers
+
+
+def _lists(rows: pl.DataFrame, name: str, scored: int) -> pl.DataFrame:
+    unknown = rows.filter(pl.col("post").is_null()).n_unique(["user", "resource"])
+    lists = (
+        rows.filter(pl.col("post").is_not_null(), pl.col("tag") != "")
+        .sort("rank", "score", descending=[False, True], nulls_last=True, maintain_order=True)
+        .unique(["post", "tag"], keep="first", maintain_order=True)
+        .with_columns(rank=pl.int_range(1, pl.len() + 1).over("post"))
+        .filter(pl.col("rank") <= LIST_LENGTH)
+        .sort("post", "rank")
+    )
+    missing = scored - lists["post"].n_unique()
+    if missing or unknown:
+        logging.getLogger("tagreuse").info(
+            f"{name}: scored posts without a list, which count as zero: {missing:,} of "
+            f"{scored:,}. Lists ignored because their posts aren't scored: {unknown:,}."
+        )
+    return lists.select(LIST_SCHEMA.names()).cast(LIST_SCHEMA)

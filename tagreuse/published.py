@@ -1,0 +1,53 @@
+"""The figures of Kowald & Lex (HT 2016) for the two of its datasets that anyone can download."""
+
+from collections.abc import Mapping
+from typing import Any
+
+METRICS = "f1@5", "ndcg@10_paper"
+
+ACCURACY = {
+    "movielens": {
+        "frequency": (0.077, 0.177),
+        "recency": (0.076, 0.183),
+        "semcon": (0.077, 0.176),
+        "girp": (0.077, 0.177),
+        "bll": (0.079, 0.187),
+        "bll_ac": (0.086, 0.203),
+        "folkrank": (0.153, 0.319),
+        "pitf": (0.156, 0.324),
+    },
+    "lastfm": {
+        "frequency": (0.193, 0.292),
+        "recency": (0.189, 0.293),
+        "semcon": (0.202, 0.302),
+        "girp": (0.198, 0.303),
+        "bll": (0.202, 0.313),
+        "bll_ac": (0.251, 0.375),
+        "folkrank": (0.270, 0.399),
+        "pitf": (0.276, 0.414),
+    },
+}
+"""Table 2, in the order of `METRICS`."""
+
+SLOPES = {
+    "movielens": {
+        "frequency": (0.838, 0.883),
+        "recency": (-0.243, 0.437),
+        "context": (0.448, 0.685),
+    },
+    "lastfm": {"frequency": (0.427, 0.415), "recency": (-0.659, 0.342), "context": (0.558, 0.759)},
+}
+"""Figure 1's k and R²."""
+
+GUIDELINE = {
+    "narrow": ("+/−", "+", "−", "+/−", "−"),
+    "mixed": ("+", "+", "+/−", "+", "+/−"),
+    "broad": ("+/−", "+/−", "+", "+/−", "+"),
+}
+"""Table 3: frequency, recency, semantic context, their combination, social."""
+
+
+def counterpart(summary: Mapping[str, Any]) -> str | None:
+    """The paper's name for a run's dataset, if the run also split it as the paper did."""
+    changed = any(summary.get(option) for option in ("validation", "shuffle_ties", "sample"))
+    return summary.get("known_as") if summary["protocol"] == "paper" and not changed else None

@@ -1,0 +1,85 @@
+"""The sentences that go with every table: what was scored, and what the metrics mean.
+
+They are made from a run's summary, which is the JSON document that the commands print.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tagreuse_state.metrics import HEADLINES
+
+Summary = Mapping[str, Any]
+
+_MANY_TIES = 0.1
+_PROTOCOLS = {
+    "last": "each user's last post, predicted from all earlier posts",
+    "all": "every post, predicted from all earlier posts",
+    "paper": "the last post of each user with two or more, predicted from all other posts, "
+    "later ones included",
+}
+_METRICS = HEADLINES | {
+    "coverage": "share of the scored posts that got a list",
+    "precision": "right tags among the first {k}, over {k}",
+    "recall": "right tags among the first {k}, over the post's tags",
+    "map": "mean average precision of the first {k}, over the post's tags",
+    "mrr": "mean reciprocal rank of the first right tag among the first {k}",
+}
+
+
+def name_of(summary: Summary) -> str:
+    return f"{summary['data']} (simulated)" if summary["simulated"] else str(summary["data"])
+
+
+def headline_pair(protocol: str) -> tuple[str, str]:
+    return "f1@5", "ndcg@10_paper" if protocol == "paper" else "ndcg@10"
+
+
+def protocol_note(summary: Summary) -> str:
+    scored = _PROTOCOLS[summary["protocol"]]
+    if summary.get("given_split") and not summary["validation"] and summary["protocol"] != "all":
+        past = "the training posts" if summary["protocol"] == "paper" else "all earlier posts"
+        scored = f"the test posts that came with the data, predicted from {past}"
+    changes = {
+        "validation": " Validation split: the test posts were removed first.",
+        "shuffle_ties": f" Tied times were shuffled, with seed {summary.get('seed')}.",
+        "sample": f" The scored posts are a sample, with seed {summary.get('seed')}.",
+    }
+    return f"Protocol {summary['protocol']}: {scored} ({summary['scored']:,} scored)." + "".join(
+        sentence for option, sentence in changes.items() if summary.get(option)
+    )
+
+
+def counts_note(summary: Summary) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in summary["dataset"].items()) + "."
+
+
+def metric_notes(metrics: Iterable[str]) -> list[str]:
+    notes = []
+    for metric in metrics:
+        name, _, k = metric.partition("@")
+        notes.append(f"{metric}: {(_METRICS.get(metric) or _METRICS[name]).format(k=k)}.")
+    return notes
+
+
+def tie_cautions(summary: Summary) -> list[str]:
+    share = summary.get("tied_last_share", 0)
+    if share < _MANY_TIES or summary["shuffle_ties"] or summary["given_split"]:
+        return []
+    return [
+        f"For {share:.0%} of the users with several posts, the last two have the same time, so "
+        "the file's order decides which is last. --shuffle-ties draws that order from --seed."
+    ]
+
+
+def tuning_cautions(summary: Summary) -> list[str]:
+    """Several settings of one algorithm belong on the validation split."""
+    metric = headline_pair(summary["protocol"])[1]
+    settings: dict[str, dict[str, float]] = {}
+    for algorithm, results in summary["results"].items():
+        settings.setdefault(algorithm.partition(":")[0], {})[algorithm] = results[metric]
+    best = [max(tried, key=tried.__getitem__) for tried in settings.values() if len(tried) > 1]
+    if not best:
+        return []
+    if summary["validation"]:
+        return [f"Best by {metric}, to run once without --validation: {', '.join(best)}."]
+    return ["These settings were compared on the test posts. To choose one, use --validation."]
