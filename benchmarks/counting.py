@@ -1,0 +1,31 @@
+"""Scoring every post with the eight counting algorithms, against plain dictionaries."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.harness import Row, real_data, timed
+from producers.load import load
+from tagreuse import embedded
+from tagreuse_state.algorithms import COUNTING
+from tagreuse_state.protocols import arrange
+from tagreuse_state.settings import Settings, Split
+from tests import reference
+
+SETTINGS = Settings(Split("all"), COUNTING)
+
+
+def measure() -> Iterator[Row]:
+    for name in "ml-10m", "lastfm-2k":
+        stream = arrange(load(real_data(name)).posts, SETTINGS.split)
+        posts = stream.frame["user", "resource", "time", "tags"].rows()
+        ours = len(posts) / timed(lambda stream=stream: embedded.run(stream, SETTINGS).tally(), 3)
+        plain = len(posts) / timed(partial(deque, reference.evaluate(posts, "all"), 0))
+        yield Row(
+            f"Every post scored, eight algorithms, {name}",
+            f"{ours:,.0f} posts/s",
+            f"dictionaries: {plain:,.0f} posts/s",
+            ours / plain,
+            "30×",
+            ours >= 30 * plain,
+        )

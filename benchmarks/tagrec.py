@@ -1,0 +1,80 @@
+"""From file to table under the `paper` protocol, against TagRec on the same files.
+
+TAGREC names a built copy: a folder with its compiled classes and the jars that they need.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import TAGREUSE, Row, Usage, real_data, run
+
+SIX = "frequency", "recency", "semcon", "girp", "bll", "bll_ac"
+TAGREC = os.environ.get("TAGREC")
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        for kind in "csv", "results", "metrics":
+            (folder / "data" / kind / "bench").mkdir(parents=True)
+        if TAGREC:
+            driver = Path(__file__).with_name("TimeTagRec.java")
+            subprocess.run(["javac", "-d", folder, driver], check=True)
+
+    def convert(self, data: str | Path, name: str) -> str:
+        run([*TAGREUSE, "convert", data, "--protocol", "paper", "--out", self._file(name)])
+        return name
+
+    def ours(self, name: str, algorithms: str, repeats: int = 2) -> Usage:
+        options = "--protocol", "paper", "--algorithms", algorithms
+        return min(run([*TAGREUSE, "evaluate", self._file(name), *options]) for _ in range(repeats))
+
+    def theirs(self, name: str, algorithm: str) -> Usage | None:
+        if not TAGREC:
+            return None
+        built = Path(TAGREC).resolve()
+        classes = os.pathsep.join([".", str(built), str(built / "*")])
+        return run(
+            ["java", "-cp", classes, "TimeTagRec", algorithm, "bench", name], cwd=self.folder
+        )
+
+    def _file(self, name: str) -> Path:
+        return self.folder / "data" / "csv" / "bench" / f"{name}.txt"
+
+
+def compare(work: str, ours: float, theirs: float | None, unit: str, target: int) -> Row:
+    if theirs is None:
+        return Row(work, f"{ours:.2f} {unit}", "TagRec not run: TAGREC is not set")
+    ratio = theirs / ours
+    baseline = f"TagRec: {theirs:.1f} {unit}"
+    return Row(work, f"{ours:.2f} {unit}", baseline, ratio, f"{target}×", ratio >= target)
+
+
+def measure() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder))
+        large = bench.convert("sim:delicious", "large")
+        theirs = {algorithm: bench.theirs(large, algorithm) for algorithm in SIX}
+        ran = list(filter(None, theirs.values()))
+        seconds = sum(usage.seconds for usage in ran) or None
+        memory = max((usage.peak_bytes / 1e9 for usage in ran), default=None)
+        ours = bench.ours(large, ",".join(SIX))
+        yield compare("Six algorithms, 1.45M simulated posts", ours.seconds, seconds, "s", 20)
+        yield compare("The same, peak memory", ours.peak_bytes / 1e9, memory, "GB", 4)
+        for algorithm, usage in theirs.items():
+            alone = bench.ours(large, algorithm).seconds
+            target = 20 if algorithm == "bll_ac" else 2
+            yield compare(f"`{algorithm}` alone", alone, usage and usage.seconds, "s", target)
+
+        alone = bench.ours(large, "folkrank", repeats=1).seconds
+        yield Row(
+            "`folkrank`, 1.45M simulated posts", f"{alone:.0f} s", target="finishes", met=True
+        )
+        for dataset in "ml-10m", "lastfm-2k":
+            name = bench.convert(real_data(dataset), dataset)
+            usage = bench.theirs(name, "folkrank")
+            alone = bench.ours(name, "folkrank").seconds
+            yield compare(f"`folkrank`, {dataset}", alone, usage and usage.seconds, "s", 20)
