@@ -7,6 +7,8 @@ from tagreuse_state.errors import TagreuseError
 
 MAX_POSTS = 50_000_000
 MAX_ASSIGNMENTS = 200_000_000
+MAX_PLANTED_HISTORY = 100
+"""`planted` tosses a coin for each of a user's tags at each post, which is quadratic."""
 
 
 class Knobs(NamedTuple):
@@ -89,6 +91,8 @@ def parse(spec: str) -> tuple[str, Knobs]:
             raise TagreuseError(f"{preset} has no knob {name!r}. It has: {', '.join(allowed)}.")
         knobs = knobs._replace(**{name: _value(name, text)})
     _check_sizes(knobs)
+    if preset == "planted" and knobs.n_posts > MAX_PLANTED_HISTORY * knobs.n_users:
+        raise TagreuseError(f"planted takes at most {MAX_PLANTED_HISTORY} posts per user.")
     return preset, knobs
 
 
