@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tagreuse_state.cost import announce_long_run
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import SCORED, Posts
@@ -81,6 +82,7 @@ def _steps(
 
     A step's cost lies in its scored posts, so those are what it is measured in.
     """
+    announce_long_run(engine.settings, stream, engine.position)
     size = _SMALLEST_STEP
     for posts in _prefetched(stream.batches(start=engine.position)):
         scored = np.flatnonzero(posts.columns.flags & SCORED)

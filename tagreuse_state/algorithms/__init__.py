@@ -32,6 +32,17 @@ ALGORITHMS = {
     "bll_ac": Algorithm("counting:Counting", _DECAY),
     "mp_r": Algorithm("counting:Counting"),
     "bll_ac_mp_r": Algorithm("counting:Counting", _DECAY | {"beta": Parameter(0.5, 0, 1)}),
+    "folkrank": Algorithm("folkrank:FolkRank"),
+    "pitf": Algorithm(
+        "pitf:Pitf",
+        {
+            "factors": Parameter(64, 1, 256),
+            "draws": Parameter(100, 0, 10_000),
+            "rivals": Parameter(16, 1, 1_000),
+            "rate": Parameter(0.1, 0.0001, 0.3),
+            "regularisation": Parameter(0.01, 0, 1),
+        },
+    ),
 }
 
 COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == "counting:Counting")

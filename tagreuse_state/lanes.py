@@ -1,0 +1,123 @@
+"""Short vectors that kernels hold in SIMD registers.
+
+`load` reads a record's array field, whose length is part of its type. `+`, `-`, `*`, `/`, `>` and
+`==` work lane by lane, a number on the right stands for itself in every lane, and a comparison
+gives 1 or 0. Nothing is reordered or fused, so the bits are the same on every processor, which
+can't be had from loops that the compiler vectorises itself.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.typing import signature
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes: TypeAlias = Any
+_CACHE_LINE = 64
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, number: Any, count: int) -> None:
+        self.number, self.count = number, count
+        super().__init__(f"Lanes({number}, {count})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        number = manager.lookup(lanes.number).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, lanes.count))
+
+
+register_model(_LanesType)(_LanesModel)
+
+
+def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Any:
+    """Records that start on a cache line, so that no load straddles two."""
+    raw = np.zeros(count * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :][: count * dtype.itemsize].view(dtype)
+
+
+def _address(context: Any, builder: Any, field_type: Any, field: Any) -> Any:
+    vector = context.get_value_type(_LanesType(field_type.dtype, field_type.nitems))
+    data = context.make_array(field_type)(context, builder, field).data
+    return builder.bitcast(data, vector.as_pointer())
+
+
+def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
+    """These of the vector's lanes. As many again follow its own, and hold 0."""
+    places = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector.type(None), places)
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+    if kind == lanes:
+        return value
+    number = context.cast(builder, value, kind, lanes.number)
+    blank = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(blank, number, ir.IntType(32)(0))
+    return _pick(builder, first, [0] * lanes.count)
+
+
+def _load(_: Any, field: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, field, arguments[0]), align=1)
+
+    return signature(_LanesType(field.dtype, field.nitems), field), generate
+
+
+def _store(_: Any, field: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        lanes = _LanesType(field.dtype, field.nitems)
+        vector = _as_lanes(context, builder, arguments[1], value, lanes)
+        builder.store(vector, _address(context, builder, field, arguments[0]), align=1)
+
+    return signature(types.void, field, value), generate
+
+
+def _total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        vector, count = arguments[0], lanes.count
+        while count > 1:
+            count = (count + 1) // 2
+            halves = (_pick(builder, vector, range(at, at + count)) for at in (0, count))
+            vector = builder.fadd(*halves)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return signature(lanes.number, lanes), generate
+
+
+load: Callable[[Any], Lanes] = intrinsic(_load)
+store: Callable[[Any, Lanes | float], None] = intrinsic(_store)
+total: Callable[[Lanes], float] = intrinsic(_total)
+"""The sum of the lanes."""
+
+
+def _define(operation: Any, instruction: str) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        fits = isinstance(left, _LanesType) and (right == left or isinstance(right, types.Number))
+        return left if fits else None
+
+    def generate(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
+        lanes, kind = called.args
+        left, right = arguments[0], _as_lanes(context, builder, arguments[1], kind, lanes)
+        if instruction.isalpha():
+            return getattr(builder, instruction)(left, right)
+        holds = builder.fcmp_ordered(instruction, left, right)
+        return builder.select(holds, left.type(1.0), left.type(0.0))
+
+    type_callable(operation)(lambda _: result_type)
+    for right in (_LanesType, types.Number):
+        lower_builtin(operation, _LanesType, right)(generate)
+
+
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+_define(operator.gt, ">")
+_define(operator.eq, "==")
