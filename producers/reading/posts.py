@@ -1,6 +1,11 @@
-"""Merges rows into posts."""
+"""Merges rows into posts.
 
-from collections.abc import Iterable
+A post's rows mostly follow one another, so each batch is folded into such runs at once, with
+its tags as codes. Only those stay in memory while the rest is read. Then the runs are finished
+a batch at a time, so that no step holds two copies of them.
+"""
+
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
@@ -12,47 +17,64 @@ from producers.reading.times import DayOrder
 from tagreuse_state.limits import MAX_TAGS_PER_POST
 from tagreuse_state.tags import normalise
 
-MACHINE_TAG = r"^no-tag$|-import|-export|sys:|system:|imported"
+MACHINE_TAG = r"(?i)^no-tag$|-import|-export|sys:|system:|imported"
 """What the paper's authors removed from Flickr, Delicious, CiteULike and BibSonomy."""
+BATCH_POSTS = 100_000
 
 
 def read_posts(tables: Iterable[Table], reading: Reading, order: DayOrder) -> pl.DataFrame:
-    """The tables' posts, as `Dataset.posts` describes them.
-
-    A post's rows mostly follow one another, so each batch is first folded into such runs, with
-    its tags as codes. That is all that stays in memory while the rest is read.
-    """
-    spellings = pl.Categories.random()
-    in_use = pl.Series(dtype=pl.Categorical(spellings))  # polars forgets codes that no series has
-    code = pl.col("tag").cast(pl.Categorical(spellings)).cat.physical()
+    """The tables' posts, as `Dataset.posts` describes them."""
+    vocabulary = Vocabulary()
     read: list[Table] = []
     runs: list[pl.DataFrame] = []
     for table in tables:
         for rows in checked_rows(table, reading, order):
-            if table.has_machine_tags:
-                rows = _without_machine_tags(rows, reading)
-            runs.append(_fold(rows.with_columns(code, table=pl.lit(len(read), pl.UInt32))))
+            tags = (
+                _without_machine_tags(rows["tag"], reading)
+                if table.has_machine_tags
+                else rows["tag"]
+            )
+            rows = rows.with_columns(vocabulary.encode(tags), table=pl.lit(len(read), pl.UInt32))
+            runs.append(_fold(rows))
         read.append(table)
-    if not runs:
+    if not any(part.height for part in runs):
         return POST_SCHEMA.to_frame()
-    posts = pl.concat(runs, how="diagonal", rechunk=True)
-    runs.clear()
-    posts = posts.with_columns(pl.col(name).fill_null(False) for name in FLAGS if name in posts)
-    posts = _with_clean_tags(_join_runs(posts), spellings.to_series(), reading)
-    del in_use
-    posts = _with_titles(_within_limit(posts, read, reading), read)
-    return posts.select(*POST_SCHEMA, *(name for name in FLAGS if name in posts.columns))
+    spellings = vocabulary.by_code()
+    finished = (
+        _within_limit(_with_tags(part, spellings, reading), read, reading) for part in _joined(runs)
+    )
+    posts = _with_titles(pl.concat(finished), read)
+    return posts.select(*POST_SCHEMA, *(name for name in FLAGS if name in posts))
 
 
-def _without_machine_tags(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    machine = rows["tag"].str.strip_chars().str.contains(f"(?i){MACHINE_TAG}").fill_null(False)
+class Vocabulary:
+    """Numbers the spellings, so that each distinct one is normalised only once."""
+
+    def __init__(self) -> None:
+        self.categories = pl.Categories.random()
+        # polars forgets the numbers as soon as no series has their type.
+        self.holder = pl.Series(dtype=pl.Categorical(self.categories))
+
+    def encode(self, written: pl.Series) -> pl.Series:
+        return written.cast(self.holder.dtype).cat.physical()
+
+    def by_code(self) -> pl.DataFrame:
+        """Each code's spelling, its tag and a number for that tag, null if there is none."""
+        written = self.categories.to_series().to_list()
+        tags = pl.Series([normalise(text) or None for text in written], dtype=pl.String)
+        spellings = pl.Series([text.strip() for text in written], dtype=pl.String)
+        return pl.DataFrame({"tags": tags, "spellings": spellings, "number": tags.rank("dense")})
+
+
+def _without_machine_tags(tags: pl.Series, reading: Reading) -> pl.Series:
+    machine = tags.str.strip_chars().str.contains(MACHINE_TAG).fill_null(False)
     reading.skip("machine tag(s)", int(machine.sum()))
-    return rows.with_columns(rows["tag"].set(machine, None))
+    return tags.set(machine, None)
 
 
 def _key(rows: pl.DataFrame) -> list[str]:
     # A test post is never merged into a training post, which would give its tags away.
-    return [name for name in ("user", "resource", "held_out") if name in rows.columns]
+    return [name for name in ("user", "resource", "held_out") if name in rows]
 
 
 def _by_post(rows: pl.DataFrame, *values: pl.Expr | str) -> pl.DataFrame:
@@ -62,7 +84,7 @@ def _by_post(rows: pl.DataFrame, *values: pl.Expr | str) -> pl.DataFrame:
 
 
 def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
-    last_time = pl.col("last_row_time" if "last_row_time" in rows.columns else "time")
+    last_time = pl.col("last_row_time" if "last_row_time" in rows else "time")
     optional: dict[str, pl.Expr] = {
         "title": pl.col("title").last(ignore_nulls=True),
         "private": pl.col("private").any(),
@@ -73,7 +95,7 @@ def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
         pl.max("time"),
         last_time.last(ignore_nulls=True).alias("last_row_time"),
         tags,
-        *(merge for name, merge in optional.items() if name in rows.columns),
+        *(merge for name, merge in optional.items() if name in rows),
     )
 
 
@@ -83,45 +105,38 @@ def _fold(rows: pl.DataFrame) -> pl.DataFrame:
     return _merge(rows.with_columns(post=starts.cum_sum()), pl.col("tag")).drop("post")
 
 
-def _join_runs(runs: pl.DataFrame) -> pl.DataFrame:
-    """Merge the runs that belong to one post, in the place of the first."""
-    runs = runs.with_row_index("post")
-    alike = pl.struct(_key(runs)).hash().is_duplicated()  # narrows the search cheaply
-    suspect = runs.select(alike).to_series()
-    if not suspect.any():
-        return runs
-    scattered = runs.filter(suspect).with_columns(pl.first("post").over(_key(runs)))
+def _joined(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Batches of posts, each in the place of its first run. This empties `parts`."""
+    runs = pl.concat(parts, how="diagonal").with_row_index("post")
+    parts.clear()
+    runs = runs.with_columns(pl.col(name).fill_null(False) for name in FLAGS if name in runs)
+    hashes = runs.select(_key(runs)).hash_rows()  # only narrow the search
+    in_order = hashes.sort()
+    repeated = in_order.filter(in_order == in_order.shift()).unique()
+    runs = runs.with_columns(scattered=hashes.is_in(repeated.implode()))
+    scattered = runs.filter("scattered").with_columns(pl.first("post").over(_key(runs)))
     joined = _merge(scattered.sort("post", maintain_order=True), pl.col("tag").explode())
-    return runs.filter(~suspect).merge_sorted(joined.select(runs.columns), "post")
+    del hashes, in_order, scattered
+    for start in range(0, runs.height, BATCH_POSTS):
+        part, runs = runs[:BATCH_POSTS], runs[BATCH_POSTS:]
+        first, end = joined["post"].search_sorted(pl.Series([start, start + BATCH_POSTS]))
+        whole = part.remove("scattered").select(joined.columns)
+        yield whole.merge_sorted(joined[first:end], "post")
 
 
-def _with_clean_tags(posts: pl.DataFrame, by_code: pl.Series, reading: Reading) -> pl.DataFrame:
-    """Normalise each distinct spelling once, and drop empty tags, repeats and emptied posts."""
-    written = by_code.to_list()
-    spellings = pl.Series([text.strip() for text in written], dtype=pl.String)
-    tags = pl.Series([normalise(text) or None for text in written], dtype=pl.String)
-    numbers = tags.rank("dense")
-
-    def cleaned(part: pl.DataFrame) -> pl.DataFrame:
-        uses = part.select("post", "tag").explode("tag").drop_nulls()
-        number = pl.lit(numbers.gather(uses["tag"]))
-        first_in_post = (pl.col("post").cast(pl.UInt64) * 2**32 + number).is_first_distinct()
-        kept = uses.filter(number.is_not_null() & first_in_post)
-        lists = _by_post(
-            kept.with_columns(
-                tags=tags.gather(kept["tag"]), spellings=spellings.gather(kept["tag"])
-            ),
-            "tags",
-            "spellings",
-        )
-        if lists.height < part.height:
-            reading.skip("post(s) without tags", part.height - lists.height)
-            has_tags = pl.col("post").is_in(lists["post"].implode())
-            part, uses = part.filter(has_tags), uses.filter(has_tags)
-        reading.skip("empty or repeated tag(s)", uses.height - kept.height)
-        return part.drop("tag").hstack(lists.drop("post"))
-
-    return pl.concat(map(cleaned, posts.iter_slices(100_000)))
+def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Spell out the codes, and drop empty tags, repeats and posts that are left without any."""
+    uses = posts.select("post", "tag").explode("tag").drop_nulls()
+    number = pl.lit(by_code["number"].gather(uses["tag"]))
+    first_in_post = (pl.col("post").cast(pl.UInt64) * 2**32 + number).is_first_distinct()
+    kept = uses.filter(number.is_not_null() & first_in_post)
+    lists = _by_post(kept.hstack(by_code.drop("number")[kept["tag"]]), "tags", "spellings")
+    if lists.height < posts.height:
+        reading.skip("post(s) without tags", posts.height - lists.height)
+        has_tags = pl.col("post").is_in(lists["post"].implode())
+        posts, uses = posts.filter(has_tags), uses.filter(has_tags)
+    reading.skip("empty or repeated tag(s)", uses.height - kept.height)
+    return posts.drop("post", "tag").hstack(lists.drop("post"))
 
 
 def _within_limit(posts: pl.DataFrame, tables: list[Table], reading: Reading) -> pl.DataFrame:
@@ -130,16 +145,18 @@ def _within_limit(posts: pl.DataFrame, tables: list[Table], reading: Reading) ->
     for index, line in found.iter_rows():
         where = f"{tables[index].label}, {tables[index].place} {line}"
         reading.reject(where, f"the post has more tags than the limit of {MAX_TAGS_PER_POST:,}")
-    return posts.remove(crowded) if found.height else posts
+    return (posts.remove(crowded) if found.height else posts).drop("table", "line")
 
 
 def _with_titles(posts: pl.DataFrame, tables: list[Table]) -> pl.DataFrame:
-    if "title" not in posts.columns:
-        posts = posts.with_columns(title=pl.lit(None, pl.String))
+    title = pl.col("title") if "title" in posts else pl.lit(None, pl.String)
     if apart := [table.titles for table in tables if table.titles is not None]:
         titles = pl.concat(apart).filter(pl.col("title") != "").unique("resource", keep="last")
         listed = pl.col("resource").replace_strict(
             titles["resource"], titles["title"], default=None
         )
-        posts = posts.with_columns(pl.col("title").fill_null(listed))
-    return posts.with_columns(pl.col("title").str.replace_all(UNDECODABLE, "\ufffd", literal=True))
+        title = title.fill_null(listed)
+    posts = posts.with_columns(title=title)
+    if posts["title"].str.contains(UNDECODABLE, literal=True).any():
+        return posts.with_columns(pl.col("title").str.replace_all(UNDECODABLE, "\ufffd"))
+    return posts

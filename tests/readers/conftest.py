@@ -26,3 +26,4 @@ def notes(caplog):
 def small_chunks(monkeypatch):
     """Makes a small file cross many block boundaries."""
     monkeypatch.setattr("producers.reading.text.CHUNK_SIZE", 64)
+    monkeypatch.setattr("producers.reading.posts.BATCH_POSTS", 2)

@@ -45,7 +45,7 @@ def test_every_format_gives_the_same_posts(frame, tmp_path):
         max_size=20,
     )
 )
-def test_rows_merge_into_posts_as_a_plain_loop_merges_them(rows):
+def test_rows_merge_into_posts_as_a_plain_loop_merges_them(small_chunks, rows):
     rows = [*rows, ("a", "x", "sure", T)]
     merged = {}
     for user, resource, tag, time in rows:
