@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from producers import named
 from producers.dataset import Dataset
-from producers.layouts import detect, tables
+from producers.layouts import detect, frames
 from producers.options import LoadOptions
 from producers.reading.posts import read_posts
 from producers.reading.rows import in_sample
@@ -38,21 +38,25 @@ def load(source: object, options: LoadOptions = LoadOptions()) -> Dataset:  # no
                 f"Can't load a {type(source).__name__}. Give a path, a dataset's name, "
                 "or a pandas or polars frame."
             )
-        return _read("frame", "The frame", lambda now: [tables.frame(source, now)], reading)
+        return _read("frame", "The frame", lambda now: [frames.frame(source, now)], reading)
     with ExitStack() as opened:
         name, path = _locate(os.fspath(source), opened)
         found = detect.find(path, opened, reading)
+        label = found.files[0].label if len(found.files) == 1 else str(path)
         if len(found.files) > 1:
             names = " and ".join(file.path.name for file in found.files)
             reading.note(
                 f"the split given by {names}" if found.is_split else f"{len(found.files):,} files"
             )
-        dataset = _read(name, str(path), lambda now: detect.tables_of(found, now), reading)
-        if options.sample_users == 1 and not (
-            options.tag_separator or options.time_unit or options.encoding
+        dataset = _read(name, label, lambda now: detect.tables_of(found, now), reading)
+        if (
+            options.sample_users < 1
+            or options.tag_separator
+            or options.time_unit
+            or options.encoding
         ):
-            return replace(dataset, known_as=named.identify(found.files[0], found.folder.values()))
-        return dataset
+            return dataset  # whatever the files are, these are no longer the paper's posts
+        return replace(dataset, known_as=named.identify(found.files[0], found.folder.values()))
 
 
 def _simulated(spec: str, options: LoadOptions) -> Dataset:
@@ -83,7 +87,11 @@ def _locate(source: str, opened: ExitStack) -> tuple[str, Path]:
             shutil.copyfileobj(pipe, file)
         path = copy
     whole = Path(os.path.abspath(path))  # noqa: PTH100
-    return (whole.name if path.is_dir() else whole.name.split(".")[0]) or whole.name, path
+    if path.is_dir():
+        return whole.name, path
+    if whole.name.lower() in detect.MAIN_FILES:  # many datasets have a file of that name
+        return whole.parent.name, path
+    return whole.name.split(".")[0] or whole.name, path
 
 
 def _read(
@@ -113,6 +121,8 @@ def _read(
     if posts.is_empty():
         raise TagreuseError(_why_no_posts(label, reading))
     layout = " and ".join(layouts)
+    if reading.simulated:
+        layout = f"simulated posts, in {layout}"
     log.info("%s: %s.", label, "; ".join([layout, *list(reading.findings)[:8]]))
     log.info(
         "Read %s as %s; skipped %s.",
@@ -120,7 +130,9 @@ def _read(
         _counted("post(s)", posts.height),
         _skipped(reading),
     )
-    return Dataset(name, posts, layout=layout, rows=reading.rows, skipped=skipped)
+    return Dataset(
+        name, posts, reading.simulated, layout=layout, rows=reading.rows, skipped=skipped
+    )
 
 
 def _plural(what: str, count: int) -> str:

@@ -21,7 +21,7 @@ class Published:
     address: str
     terms: str
     sha256: Mapping[str, str] = field(default_factory=dict)
-    """Of the files that are read from it, where we know them."""
+    """Of the files that are read from it, where we know them. The one with the rows is first."""
 
 
 NAMED = {
@@ -83,9 +83,13 @@ def _differing(files: Iterable[File], name: str) -> list[str]:
 
 def identify(main: File, beside: Iterable[File]) -> str | None:
     """Which of the paper's datasets these files are, byte for byte."""
-    files = [*beside, main]
-    candidates = (name for name in IN_THE_PAPER if main.name == next(iter(NAMED[name].sha256)))
-    return next((name for name in candidates if not _differing(files, name)), None)
+    files = {file.name: file for file in [*beside, main]}
+    for name in IN_THE_PAPER:
+        first, *_ = NAMED[name].sha256
+        # The file of titles may be missing: the paper doesn't use it.
+        if main.name == first and not files.keys() & _differing(files.values(), name):
+            return name
+    return None
 
 
 def fetch(name: str) -> Path:

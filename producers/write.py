@@ -31,8 +31,15 @@ def format_of(path: Path) -> str:
     )
 
 
-def write(posts: pl.DataFrame, path: str | Path, file_format: str | None = None) -> None:
-    """Write `Dataset.posts`. The file appears whole or not at all."""
+def write(
+    posts: pl.DataFrame,
+    path: str | Path,
+    file_format: str | None = None,
+    *,
+    simulated: bool = False,
+) -> None:
+    """Write `Dataset.posts`. The file appears whole or not at all, and says if it is simulated."""
+    posts = posts.with_columns(simulated=True) if simulated else posts
     path = Path(path)
     writer = WRITERS[file_format or format_of(path)]
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -52,12 +59,12 @@ def split_outputs(path: Path, file_format: str) -> list[Path]:
     return [*split_paths(path), *([path] if file_format == "tagrec" else [])]
 
 
-def write_split(train: pl.DataFrame, test: pl.DataFrame, path: Path, file_format: str) -> None:
-    parts = [train.with_columns(held_out=False), test.with_columns(held_out=True)]
-    for posts, output in zip(
-        [*parts, pl.concat(parts)], split_outputs(path, file_format), strict=False
-    ):
-        write(posts if file_format == "tagrec" else posts.drop("held_out"), output, file_format)
+def write_split(posts: pl.DataFrame, path: Path, file_format: str, *, simulated: bool) -> None:
+    """Write the posts that are `held_out` apart from the others."""
+    train, test = posts.remove("held_out"), posts.filter("held_out")
+    parts = [train.drop("held_out"), test.drop("held_out"), posts]
+    for part, output in zip(parts, split_outputs(path, file_format), strict=False):
+        write(part, output, file_format, simulated=simulated)
 
 
 def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
@@ -80,7 +87,7 @@ def _table(posts: pl.DataFrame, time: Callable[[pl.Expr], pl.Expr]) -> pl.DataFr
         pl.col("spellings").alias("tags"),
         time(pl.col("time")),
         "title",
-        *(name for name in FLAGS if name in posts),
+        *(name for name in (*FLAGS, "simulated") if name in posts),
         *([time(pl.col("last_row_time"))] if _has_two_times(posts) else []),
     )
 
@@ -114,9 +121,9 @@ def _json_lines(posts: pl.DataFrame, file: IO[bytes]) -> None:
 def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     """Each user's posts together and oldest first, as TagRec's own splitter takes them."""
     order = [pl.first("index").over("user"), pl.col("time").floor()]
-    posts = posts.with_row_index().sort(
-        *{"held_out"} & set(posts.columns), *order, maintain_order=True
-    )
+    test_last = ["held_out"] if "held_out" in posts else []
+    posts = posts.with_row_index().sort(*test_last, *order, maintain_order=True)
+    ending = f"{tagrec.SIMULATED_MARK}\n" if "simulated" in posts else "\n"
     for part in posts.iter_slices(SLICE):
         rows = part.select(
             tagrec.escape(pl.col("user")),
@@ -125,9 +132,9 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
             pl.col("spellings").list.eval(tagrec.escape(pl.element())).list.join(","),
             categories=pl.lit(""),
         )
-        file.write(
-            rows.write_csv(separator=";", include_header=False, quote_style="always").encode()
-        )
+        lines = rows.write_csv(separator=";", include_header=False, quote_style="always")
+        file.write(lines.replace("\n", ending, 1).encode())
+        ending = "\n"
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], None]] = {

@@ -7,7 +7,9 @@ import polars as pl
 
 from producers.reading import text
 from producers.reading.files import File
+from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import Reading, Table
+from tagreuse_state.errors import TagreuseError
 
 ATTRIBUTES = {"resource": "href", "time": "add_date", "tags": "tags", "private": "private"}
 
@@ -49,8 +51,13 @@ class Links(HTMLParser):
 
 def netscape(file: File, reading: Reading) -> Table:
     links = Links()
-    for block in text.blocks(file, reading):
-        links.feed(block)
+    for piece in text.pieces(file, reading):
+        links.feed(piece)
+        if len(links.rawdata) > MAX_LINE_LENGTH:
+            raise TagreuseError(
+                f"{file.label}, line {links.getpos()[0]}: an HTML tag is longer than the limit of "
+                f"{MAX_LINE_LENGTH:,} characters."
+            )
     # What the parser holds back is a tag that never ended.
     if links.rawdata.strip().startswith("<") or links.open_lists > 0:
         reading.reject(f"{file.label}, line {links.getpos()[0]}", "the file is cut off")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from producers.options import LoadOptions
 from producers.reading.table import Reading
 from tagreuse_state.errors import TagreuseError
@@ -20,8 +22,8 @@ USUAL_NAMES = {
                  *_with_ids("movie artist bookmark document doc article paper photo image book"),
                  *_with_ids("product track song video question object page"),
                  "postid", "tweetid", "contentid"],
-    "tags": ["tags", "tag", "tagname", "tagnames", "tagvalue", "tagtext", "taglist", "keywords",
-             "keyword", "labels", "label", "hashtags", "hashtag", "tagid", "tagids"],
+    "tags": ["spellings", "tags", "tag", "tagname", "tagnames", "tagvalue", "tagtext", "taglist",
+             "keywords", "keyword", "labels", "label", "hashtags", "hashtag", "tagid", "tagids"],
     "time": ["timestamp", "datetime", "time", "date", "createdat", "created", "creationdate",
              "createdutc", "createdon", "createdtime", "datecreated", "taggedat", "adddate",
              "dateadded", "timeadded", "addedat", "added", "postedat", "posted", "publishedat",
@@ -30,10 +32,10 @@ USUAL_NAMES = {
     "text": ["text", "fulltext", "tweet", "message", "caption", "content", "body"],
     "private": ["private", "isprivate"],
     "held_out": ["heldout"],
+    "simulated": ["simulated"],
     "last_row_time": ["lastrowtime"],
 }  # fmt: skip
 ONE_TAG = {"tag", "tagname", "tagvalue", "tagtext", "keyword", "label", "hashtag", "tagid"}
-OWN_COLUMNS = {"user", "resource", "time", "title"}
 
 
 def simplified(name: str) -> str:
@@ -119,3 +121,14 @@ def _describe(header: Sequence[str], places: dict[str, int], reading: Reading) -
         reading.note(", ".join(renamed))
     if "resource" not in places:
         reading.note("each row is its own resource (else pass --resource-column)")
+
+
+def with_one_time(batch: pl.DataFrame) -> pl.DataFrame:
+    """Join a column of dates and a column of clock times."""
+    if "date" not in batch.columns:
+        return batch
+    time = pl.col("time").cast(pl.String).str.replace(r"^1899-12-3\d ", "")  # a workbook's day 0
+    date = pl.col("date").cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
+    is_clock = time.str.contains(r"^\s*\d\d?:")
+    joined = pl.when(is_clock).then(date + " " + time).otherwise(pl.coalesce(time, date))
+    return batch.with_columns(time=joined).drop("date")

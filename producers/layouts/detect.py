@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from producers.layouts import research, tables, tagrec
+from producers.layouts import bibsonomy, frames, research, separated, tagrec
+from producers.layouts.columns import simplified
 from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
@@ -28,7 +29,7 @@ SIDE_FILES = [
 ]
 DATA_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet",
                  ".xlsx", ".xls", ".ods", ".html", ".htm", ".xml"}  # fmt: skip
-PROSE = re.compile(r"readme|licen[cs]e|copying|notice|changelog|_success")
+PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog|_success)\b")
 SPLIT = re.compile(r"(?i)(?P<stem>.*_|)(?P<part>train|test)(?P<suffix>(?:\.\w+)*)")
 
 
@@ -68,9 +69,8 @@ def split_paths(path: Path) -> tuple[Path, Path]:
     """x.csv.gz gives x_train.csv.gz and x_test.csv.gz."""
     plain = path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path
     suffix = path.name.removeprefix(plain.stem)
-    return path.with_name(f"{plain.stem}_train{suffix}"), path.with_name(
-        f"{plain.stem}_test{suffix}"
-    )
+    train, test = (path.with_name(f"{plain.stem}_{part}{suffix}") for part in ("train", "test"))
+    return train, test
 
 
 def _given_split(path: Path) -> tuple[Path, Path] | None:
@@ -129,16 +129,18 @@ def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
 def _table(file: File, folder: Folder, reading: Reading) -> Table:
     start = file.start()
     if start.startswith(b"PAR1"):
-        return tables.parquet(file, reading)
+        return frames.parquet(file, reading)
     if start.startswith((ZIP_SIGNATURE, OLD_EXCEL_SIGNATURE)):
-        return tables.workbook(file, reading)
+        from producers.layouts import workbook
+
+        return workbook.read(file, reading)
     head = text.head(file, reading)
     if not head:
         raise TagreuseError(f"{file.label} is empty.")
     if file.name in research.HETREC:
         return research.hetrec(file, folder, reading)
     if file.name == "tas":
-        return research.bibsonomy(file, folder, reading)
+        return bibsonomy.read(file, folder, reading)
     if head.lstrip().startswith("<"):
         return _markup(file, head, reading)
     if file.name.endswith((".json", ".jsonl", ".ndjson")) or re.match(
@@ -149,14 +151,15 @@ def _table(file: File, folder: Folder, reading: Reading) -> Table:
         return records.read(file, head, reading)
     if research.is_movielens_10m(head):
         return research.movielens_10m(file, folder, reading)
-    table = (
-        tables.separated(file, head, reading, insist=False)
-        or tagrec.read(file, head, reading)
-        or research.headerless(file, head, reading)
-        or tables.separated(file, head, reading, insist=True)
+    header = separated.likeliest_header(text.head_lines(head), reading.options)
+    if header.known < 2 and (
+        table := tagrec.read(file, head, reading) or research.headerless(file, head, reading)
+    ):
+        return table
+    table = separated.read(file, header, reading)
+    is_movielens = "movies.csv" in folder and "movieid" in map(
+        simplified, header.rows[header.place]
     )
-    assert table
-    is_movielens = "movies.csv" in folder and "movieid" in head[:1000].lower()
     return research.movielens_csv(table, folder, reading) if is_movielens else table
 
 

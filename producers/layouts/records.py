@@ -10,7 +10,6 @@ import polars as pl
 
 from producers.layouts import columns
 from producers.layouts.bookmarks import owner
-from producers.layouts.tables import with_one_time
 from producers.reading import text
 from producers.reading.files import File
 from producers.reading.table import Reading, Table
@@ -101,7 +100,9 @@ def _batches(parts: Iterator[Numbered], file: File, reading: Reading) -> Iterato
         alike = list(spellings.values())
         places = columns.roles([names[0] for names in alike], file.label, reading)
         cells = {role: series(_values(records, alike[place])) for role, place in places.items()}
-        yield with_one_time(pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells}))
+        yield columns.with_one_time(
+            pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells})
+        )
 
 
 def _values(records: list[Record], keys: list[str]) -> list[Any]:

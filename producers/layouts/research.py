@@ -1,12 +1,11 @@
-"""The raw layouts of the paper's six sources, and today's MovieLens."""
+"""The published layouts of MovieLens, HetRec, PINTS and CiteULike."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
 
-from producers.layouts import tables
 from producers.layouts.columns import simplified
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
@@ -44,10 +43,10 @@ def _lookup(batches: Iterator[pl.DataFrame], file: File, reading: Reading) -> pl
 
 
 def _under_header(
-    file: File, reading: Reading, names: Mapping[str, list[str]], *, allow_more: bool = True
+    file: File, reading: Reading, names: Mapping[str, list[str]], *, allow_more: bool = False
 ) -> Iterator[pl.DataFrame]:
     """The columns that have one of the given names."""
-    for place, line in enumerate(tables.head_lines(text.head(file, reading))):
+    for place, line in enumerate(text.head_lines(text.head(file, reading))):
         for separator in "\t,;|":
             header = [simplified(cell) for cell in delimited.split_line(line, separator)]
             found = {role: [header.index(n) for n in names[role] if n in header] for role in names}
@@ -71,21 +70,24 @@ def _titles(file: File | None, reading: Reading) -> pl.DataFrame | None:
         )
     else:
         rows = _under_header(
-            file, reading, {"resource": ["id", "movieid"], "title": ["title", "name"]}
+            file,
+            reading,
+            {"resource": ["id", "movieid"], "title": ["title", "name"]},
+            allow_more=True,
         )
     return _lookup(rows, file, reading)
 
 
 def is_movielens_10m(head: str) -> bool:
     return any(
-        re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in tables.head_lines(head)
+        re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in text.head_lines(head)
     )
 
 
 def movielens_10m(file: File, folder: Folder, reading: Reading) -> Table:
     rows = delimited.matches(text.blocks(file, reading), MOVIELENS_ROW, "user::movie::tag::seconds")
     titles = _titles(folder.get("movies.dat"), reading)
-    return Table(file.label, "MovieLens 10M", rows, time_unit="s", titles=titles)
+    return Table(file.label, "MovieLens 10M", rows, time_unit="by size", titles=titles)
 
 
 def movielens_csv(table: Table, folder: Folder, reading: Reading) -> Table:
@@ -105,7 +107,7 @@ def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
         raise TagreuseError(f"{folder['tags.dat'].label} lists no tags.")
     tag_id = pl.col("tag").str.strip_chars()
     name = tag_id.replace_strict(names["id"], names["name"], default=None)
-    unknown = pl.format("the tag id {} is not in tags.dat", quoted(tag_id.fill_null("")))
+    unknown = pl.format("the tag id {} is not in tags.dat", quoted(tag_id))
     header = {
         "user": ["userid"],
         "resource": ["artistid", "bookmarkid", "movieid"],
@@ -114,7 +116,7 @@ def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
     }
     rows = (
         flag(batch, name.is_null(), unknown).with_columns(name)
-        for batch in _under_header(file, reading, header, allow_more=False)
+        for batch in _under_header(file, reading, header)
     )
     layout = f"HetRec 2011 {service}"
     return Table(
@@ -124,7 +126,7 @@ def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
 
 def headerless(file: File, head: str, reading: Reading) -> Table | None:
     """A PINTS or CiteULike dump. With another separator, its ids must look the part too."""
-    for line in tables.head_lines(head):
+    for line in text.head_lines(head):
         for layout, shapes in HEADERLESS.items():
             for separator in "\t|,;":
                 usual = separator == USUAL_SEPARATORS[layout]
@@ -132,7 +134,11 @@ def headerless(file: File, head: str, reading: Reading) -> Table | None:
                 patterns = [
                     DATE if shape == DATE else ".*" if usual else shape for shape in shapes.values()
                 ]
-                if len(cells) == 4 and all(map(re.fullmatch, patterns, cells)):
+                if (
+                    len(cells) >= 4
+                    and not any(cells[4:])
+                    and all(map(re.fullmatch, patterns, cells))
+                ):
                     places = {role: place for place, role in enumerate(shapes)}
                     dialect = Dialect(
                         separator, 4, places, quotes=not usual or line.startswith('"')
@@ -140,41 +146,3 @@ def headerless(file: File, head: str, reading: Reading) -> Table | None:
                     rows = delimited.rows(text.blocks(file, reading), dialect)
                     return Table(file.label, layout, rows, has_machine_tags=True)
     return None
-
-
-def bibsonomy(file: File, folder: Folder, reading: Reading) -> Table:
-    """`tas` names a post's content, which `bookmark` or `bibtex` resolves to a resource."""
-
-    def dump(file: File, width: int, **places: int) -> Iterator[pl.DataFrame]:
-        blocks = (block.replace("\t\\N", "\t") for block in text.blocks(file, reading))
-        dialect = Dialect("\t", width, places, quotes=False, backslashes=True, allow_more=True)
-        return delimited.rows(blocks, dialect)
-
-    kinds: dict[str, tuple[str, Callable[[File], Iterator[pl.DataFrame]]]] = {
-        "1": ("bookmark", lambda file: dump(file, 4, content=0, resource=1, title=3)),
-        "2": ("bibtex", lambda file: dump(file, 35, content=0, resource=28, title=31)),
-    }
-    contents = [
-        reading.sound(batch, folder[name].label).drop("line").with_columns(kind=pl.lit(kind))
-        for kind, (name, read) in kinds.items()
-        if name in folder
-        for batch in read(folder[name])
-    ]
-    if not contents:
-        raise TagreuseError(f"{file.label} names no resources. Put bookmark and bibtex beside it.")
-    resources = pl.concat(contents).unique(["kind", "content"], keep="last")
-
-    def resolved(rows: pl.DataFrame) -> pl.DataFrame:
-        for kind, (name, _) in kinds.items():
-            if name not in folder:
-                rows = reading.leave_out(
-                    rows, pl.col("kind") == kind, f"row(s) that need the file {name}"
-                )
-        rows = rows.join(resources, on=["kind", "content"], how="left", maintain_order="left")
-        unknown = pl.format(
-            "the content {} is not in bookmark or bibtex", quoted(pl.col("content"))
-        )
-        return flag(rows, pl.col("resource").is_null(), unknown).drop("kind", "content")
-
-    rows = map(resolved, dump(file, 5, user=0, tag=1, content=2, kind=3, time=4))
-    return Table(file.label, "BibSonomy", rows, has_machine_tags=True)

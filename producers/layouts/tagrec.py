@@ -8,13 +8,14 @@ import re
 
 import polars as pl
 
-from producers.layouts.tables import head_lines
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
 from producers.reading.table import Reading, Table
 
 ROW = r'^"(?<user>.*?)";"(?<resource>.*?)";"(?<time>.*?)";"(?<tags>.*?)"(?:;".*|;*)$'
+SIMULATED_MARK = ';"";"simulated"'
+"""Ends the first row of simulated data, in columns that TagRec doesn't use for tags."""
 CODES = {character: f"%u{ord(character):04x}" for character in '%",;\r\n=+-@'}
 ANYWHERE = {"%u00": "%u0025u00", "%U00": "%u0025U00"} | {c: CODES[c] for c in '",;\r\n'}
 
@@ -31,7 +32,7 @@ def unescape(names: pl.Expr) -> pl.Expr:
 
 
 def read(file: File, head: str, reading: Reading) -> Table | None:
-    lines = head_lines(head)
+    lines = text.head_lines(head)
     if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
         # Not read as CSV: TagRec doesn't double the quotes in a tag.
         rows = delimited.matches(
@@ -43,6 +44,7 @@ def read(file: File, head: str, reading: Reading) -> Table | None:
         rows = delimited.rows(text.blocks(file, reading), Dialect(";", 5, places, allow_more=True))
     else:
         return None
+    reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)
     tags = pl.col("tags").str.split(",").list.eval(unescape(pl.element()))
     batches = (batch.with_columns(unescape(pl.col("user", "resource")), tags) for batch in rows)
     return Table(file.label, "TagRec", batches)

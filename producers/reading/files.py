@@ -4,15 +4,17 @@ import bz2
 import gzip
 import lzma
 import os
+import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from producers.reading.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_FILES
@@ -116,7 +118,7 @@ def contents(path: Path, opened: ExitStack) -> list[File] | None:
                 return None
             found = _zip(path, archive)
         elif start[257:263] in (b"ustar\0", b"ustar "):
-            found = _tar(path, opened.enter_context(tarfile.open(path)))  # noqa: SIM115
+            found = _tar(path, opened)
         else:
             return None
         files = list(islice(found, MAX_FILES + 1))
@@ -149,17 +151,16 @@ def _zip(path: Path, archive: zipfile.ZipFile) -> Iterator[File]:
         yield File(place, f"{path}/{place}", partial(archive.open, member), member.compress_size)
 
 
-def _tar(path: Path, archive: tarfile.TarFile) -> Iterator[File]:
-    def extract(member: tarfile.TarInfo) -> IO[bytes]:
-        stream = archive.extractfile(member)
-        assert stream is not None
-        return stream
-
+def _tar(path: Path, opened: ExitStack) -> Iterator[File]:
+    """A compressed tar can only be read from its start, so its files are copied out once."""
+    folder = Path(opened.enter_context(TemporaryDirectory()))
     unpacked = 0
-    for member in archive:
-        unpacked += member.size + tarfile.BLOCKSIZE
-        check_expansion(str(path), unpacked, path.stat().st_size)
-        if member.isfile():
-            place = PurePosixPath(member.name)
-            size = min(member.size, path.stat().st_size)
-            yield File(place, f"{path}/{place}", partial(extract, member), size)
+    with tarfile.open(path) as archive:
+        for number, member in enumerate(archive):
+            unpacked += member.size + tarfile.BLOCKSIZE
+            check_expansion(str(path), unpacked, path.stat().st_size)
+            if member.isfile() and (content := archive.extractfile(member)):
+                with (folder / str(number)).open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+                place = PurePosixPath(member.name)
+                yield replace(File.at(folder / str(number)), path=place, label=f"{path}/{place}")

@@ -2,6 +2,8 @@
 
 MAX_LINE_LENGTH = 4_000_000
 """Characters in a line of a table, or in one HTML or XML tag."""
+HEADER_SEARCH = 50
+"""Lines within which a table must start."""
 MAX_COLUMNS = 2_000
 MAX_FILES = 200_000
 """Files in a folder or an archive."""

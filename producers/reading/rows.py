@@ -10,6 +10,7 @@ from producers.reading.table import Reading, Table, flag, quoted
 from producers.reading.tag_lists import TagLists, hashtags
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import ROUNDED, DayOrder, Times
+from producers.reading.values import series
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import LATEST_TIME, MAX_FIELD_LENGTH, MAX_TAG_LENGTH
 
@@ -39,10 +40,13 @@ def checked_rows(table: Table, reading: Reading, order: DayOrder) -> Iterator[pl
     There is a row for each tag. A row without any stays, with an empty or null `tag`.
     """
     options = reading.options
-    times = Times(reading, order, options.time_unit or table.time_unit)
+    times = Times(reading, order, options.time_unit, table.time_unit)
     lists = TagLists(reading, table.label, options.tag_separator or table.tag_separator)
     for batch in table.batches:
         rows = _as_text(batch, table.label)
+        if "simulated" in rows:
+            reading.simulated |= TRUTH.get(str(rows["simulated"].first()).lower(), False)
+            rows = rows.drop("simulated")
         if "resource" not in rows.columns:
             numbers = pl.int_range(pl.len()) + reading.rows + 1
             rows = rows.with_columns(resource=numbers.cast(pl.String))
@@ -81,7 +85,7 @@ def _as_text(rows: pl.DataFrame, label: str) -> pl.DataFrame:
     for name, dtype in rows.schema.items():
         try:
             if name in ("tag", "tags") and dtype in (pl.List, pl.Array):
-                rows = rows.with_columns(pl.col(name).cast(pl.List(pl.String)))
+                rows = rows.with_columns(_as_text_lists(rows[name]))
             elif dtype.is_nested():
                 raise pl.exceptions.InvalidOperationError
             elif name in TIMES and (dtype.is_numeric() or dtype in (pl.Datetime, pl.Date)):
@@ -92,6 +96,12 @@ def _as_text(rows: pl.DataFrame, label: str) -> pl.DataFrame:
             raise TagreuseError(f"{label}: the {name} column holds {dtype}, not text.") from None
     stripped = pl.col(name for name in LENGTH_LIMITS if name in rows.columns).str.strip_chars()
     return rows.with_columns(pl.when(stripped != "").then(stripped))
+
+
+def _as_text_lists(lists: pl.Series) -> pl.Series:
+    if lists.dtype == pl.List(pl.String) or not lists.explode().dtype.is_nested():
+        return lists.cast(pl.List(pl.String))
+    return series(lists.to_list()).alias(lists.name)
 
 
 def _with_tags(rows: pl.DataFrame, lists: TagLists, options: LoadOptions) -> pl.DataFrame:

@@ -9,6 +9,8 @@ import polars as pl
 from producers.options import LoadOptions
 from tagreuse_state.errors import TagreuseError
 
+BATCH_ROWS = 250_000
+
 
 @dataclass(frozen=True)
 class Table:
@@ -16,8 +18,8 @@ class Table:
 
     A batch has the columns `line`, `user`, `time`, and one of `tag` (text), `tags` (a list, or
     text that holds a list) and `text` (with hashtags). It may have `resource`, `title`,
-    `private`, `held_out` and `last_row_time`, and `problem`, which says why a row is malformed.
-    Values may be of any type that a table can give them.
+    `private`, `held_out`, `simulated` and `last_row_time`, and `problem`, which says why a row
+    is malformed. Values may be of any type that a table can give them.
     """
 
     label: str
@@ -42,6 +44,7 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     findings: dict[str, None] = field(default_factory=dict)
     first_problem: str | None = None
+    simulated: bool = False
 
     def note(self, finding: str) -> None:
         """Record how the source was understood."""
@@ -88,4 +91,4 @@ def flag(rows: pl.DataFrame, wrong: pl.Expr, cause: pl.Expr | str) -> pl.DataFra
 
 def quoted(value: pl.Expr) -> pl.Expr:
     """A value as a message shows it."""
-    return pl.format("'{}'", value.cast(pl.String).str.head(60))
+    return pl.format("'{}'", value.cast(pl.String).fill_null("").str.head(60))

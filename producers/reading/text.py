@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 
 from producers.reading.files import CHUNK_SIZE, File
-from producers.reading.limits import MAX_LINE_LENGTH
+from producers.reading.limits import HEADER_SEARCH, MAX_LINE_LENGTH
 from producers.reading.table import Reading
 from tagreuse_state.errors import TagreuseError
 
@@ -50,9 +50,15 @@ def _detect(file: File, chunk: bytes, reading: Reading) -> str:
 
 
 def head(file: File, reading: Reading) -> str:
-    """Enough of the text to tell its layout."""
+    """Enough of the text to tell its layout. Empty if the whole file is blank."""
     quiet = Reading(reading.options)
-    return next((piece for piece in pieces(file, quiet, 2**16) if piece.strip()), "")
+    start = pieces(file, quiet, 2**16)
+    first = next(start, "")
+    return first if first.strip() or any(map(str.strip, start)) else ""
+
+
+def head_lines(head: str) -> list[str]:
+    return head.split("\n" if "\n" in head else "\r", HEADER_SEARCH)[:HEADER_SEARCH]
 
 
 def blocks(file: File, reading: Reading) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from producers.reading.table import Reading
+from tagreuse_state.limits import LATEST_TIME
 
 DAY = 86_400
 SPREADSHEET_1970 = 25_569
@@ -39,6 +40,9 @@ class Times:
     reading: Reading
     order: DayOrder
     unit: str | None
+    """What numbers count. Unless the user says, the first numbers settle it."""
+    usual_unit: str | None
+    """The layout's own unit, if it has one."""
 
     def seconds(self, values: pl.Series) -> pl.Series:
         """Null where a value is no time."""
@@ -69,21 +73,23 @@ class Times:
             seconds = ((value - SPREADSHEET_1970) * DAY).round(3)
         elif self.unit == "by size":
             # From 1973 to 2200, the ranges of the four units don't meet.
-            seconds = pl.when(value < 1e11).then(value)
+            seconds = pl.when(value.abs() < 1e11).then(value)
             for per_second in (1e3, 1e6, 1e9):
-                seconds = seconds.when(value < 1e11 * per_second).then(value / per_second)
+                seconds = seconds.when(value.abs() < 1e11 * per_second).then(value / per_second)
         else:
             seconds = value / {"s": 1, "ms": 1000}[self.unit]
         return numbers.to_frame().select(pl.when(value.is_finite()).then(seconds)).to_series()
 
     def _guess_unit(self, numbers: pl.Series) -> str:
+        if self.usual_unit:  # as milliseconds, these would all be in early 1970
+            return "s" if numbers.is_between(7e8, LATEST_TIME).all() else self.usual_unit
         if numbers.is_between(SPREADSHEET_1970, SPREADSHEET_2100).all():
             self.reading.note("times as a spreadsheet's day numbers (else pass --time-unit s)")
             return "days"
-        if numbers.is_between(19e6, 22e6).all() or numbers.is_between(19e12, 22e12).all():  # noqa: SIM102
-            if _compact_dates(numbers).null_count() * 2 < numbers.len():
-                self.reading.note("times as YYYYMMDD (else pass --time-unit s)")
-                return "dates"
+        starts_with_year = numbers.is_between(19e6, 22e6) | numbers.is_between(19e12, 22e12)
+        if starts_with_year.all() and _compact_dates(numbers).null_count() * 2 < numbers.len():
+            self.reading.note("times as YYYYMMDD (else pass --time-unit s)")
+            return "dates"
         return "by size"
 
     def _from_formatted_numbers(self, text: pl.Series) -> pl.Series:

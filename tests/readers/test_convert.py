@@ -101,3 +101,13 @@ def test_a_converted_split_gives_each_user_the_same_stream(real_data, tmp_path, 
 
     run("convert", real_data / "lastfm-2k", "--out", tmp_path / name, "--protocol", "paper")
     assert stream(tmp_path / name).equals(stream(real_data / "lastfm-2k"))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_simulated_posts_stay_labelled(put, tmp_path, suffix):
+    original = read(put("in.csv", CLEAN))
+    write(original.posts, tmp_path / f"x{suffix}", simulated=True)
+    run("convert", tmp_path / f"x{suffix}", "--out", tmp_path / "y.csv", "--protocol", "last")
+    assert not original.simulated
+    assert read(tmp_path / "y.csv").simulated
+    assert sorted(posts(tmp_path / f"x{suffix}")) == sorted(POSTS)

@@ -77,16 +77,17 @@ def command(
     kind = "simulated posts" if dataset.simulated else "posts"
     if split or (file_format == "tagrec" and "held_out" in posts):
         check_free(outputs)
-        train, test = posts.remove("held_out"), posts.filter("held_out")
-        if train.is_empty() or test.is_empty():
+        tested = int(posts["held_out"].sum())
+        if tested in (0, posts.height):
             raise TagreuseError("No user has two posts, so there is no split to write.")
-        write.write_split(train, test, out, file_format)
+        write.write_split(posts, out, file_format, simulated=dataset.simulated)
         both = f", and both to {out}" if out in outputs else ""
         log.info(
-            f"Wrote {train.height:,} {kind} to {outputs[0]}, {test.height:,} to {outputs[1]}{both}."
+            f"Wrote {posts.height - tested:,} {kind} to {outputs[0]}, "
+            f"{tested:,} to {outputs[1]}{both}."
         )
     else:
-        write.write(posts, out, file_format)
+        write.write(posts, out, file_format, simulated=dataset.simulated)
         log.info(f"Wrote {posts.height:,} {kind} to {out}.")
     if file_format == "tagrec" and (lost := write.lost_in_tagrec(posts)):
         log.info(f"TagRec's format has no place for {' or '.join(lost)}.")
