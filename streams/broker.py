@@ -44,6 +44,10 @@ ONE_NODE = {
     "transaction.state.log.min.isr": "1",
     "group.initial.rebalance.delay.ms": "0",
     "log.cleaner.dedupe.buffer.size": str(16 << 20),
+    # What a purge cuts off leaves the disk in seconds rather than minutes.
+    "log.initial.task.delay.ms": "1000",
+    "log.retention.check.interval.ms": "2000",
+    "log.segment.delete.delay.ms": "1000",
     # After kill -9 the broker waits out its own earlier session.
     "broker.session.timeout.ms": "5000",
     "broker.heartbeat.interval.ms": "500",

@@ -1,12 +1,13 @@
 """One partition of the log: the shards that live on it, and the order of a checkpoint."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from producers.kafka.records import Entry, Opening, pack, unpack
+from producers.kafka.records import Divider, Entry, Opening, Snapshot, pack, unpack
 from producers.kafka.registry import Registry
 from streams.shard import Shard
 from tagreuse_state.errors import TagreuseError
@@ -19,6 +20,7 @@ class Bookmark(Struct):
     offset: int = 0
     steps: dict[int, int | None] = {}
     """By run: what its shard had saved by `offset`, or None if it had stopped short of that."""
+    purges: int = 0
 
     @classmethod
     def read(cls, folder: Path) -> "Bookmark":
@@ -39,6 +41,12 @@ class Bookmark(Struct):
             raise TagreuseError(f"can't write {draft}: {error.strerror}") from error
 
 
+def drop_if_purged(folder: Path, registry: Registry) -> None:
+    """Remove a partition's folder if it is older than a purge, as its files hold erased users."""
+    if folder.exists() and Bookmark.read(folder).purges < registry.purges:
+        shutil.rmtree(folder)
+
+
 def stored_shards(folder: Path) -> Iterator[Shard]:
     for path in folder.glob("[0-9]*-*"):
         run, _, name = path.name.partition("-")
@@ -55,9 +63,12 @@ class Partition:
         self.saved_position = 0
         self._expected: list[tuple[str, int, int]] = []
         self._expected_by = 0
+        self._purges = 0
 
     def open(self, registry: Registry, start: int, end: int) -> None:
         """Load the checkpoints. `start` and `end` bound the log, and are newer than `registry`."""
+        drop_if_purged(self.folder, registry)
+        self._purges = registry.purges
         self.folder.mkdir(parents=True, exist_ok=True)
         bookmark = Bookmark.read(self.folder)
         if bookmark.offset > end:
@@ -103,10 +114,12 @@ class Partition:
             if run := registry.runs.get(name := key.decode(errors="replace")):
                 self._shard(name, run.id).stop(f"Record {offset:,} of the log is unread: {error}")
         else:
-            if not registry.has_deleted(name, entry.run):
+            if not (isinstance(entry, Divider) or registry.has_deleted(name, entry.run)):
                 shard = self._shard(name, entry.run)
                 if isinstance(entry, Opening):
                     shard.open(entry, self.number)
+                elif isinstance(entry, Snapshot):
+                    shard.restore(entry)
                 else:
                     yield from shard.apply(entry)
         self.position = offset + 1
@@ -121,7 +134,7 @@ class Partition:
         shards = list(self.shards.values())
         writes = [shard.capture() for shard in shards if shard.unsaved]
         steps = {shard.run: None if shard.error else shard.steps for shard in shards}
-        bookmark = Bookmark(self.position, steps)
+        bookmark = Bookmark(self.position, steps, self._purges)
 
         def write() -> None:
             for write_shard in writes:

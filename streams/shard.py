@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from producers.kafka.records import Batch, Changes, Opening, pack, unpack
+from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
 from tagreuse_state.changes import decode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
@@ -46,7 +46,7 @@ class Shard:
 
     def load(self) -> None:
         # A store that can't be opened for writing is the worker's trouble, not this run's.
-        self._store = Store(self.folder)
+        self._store = self._store or Store(self.folder)
         with self._stopping_on_error():
             if saved := self._store.load():
                 self.steps = self._saved_steps = unpack(saved[1], Note).steps
@@ -58,6 +58,18 @@ class Shard:
             with self._stopping_on_error():
                 shard = opening.partitions.index(partition)
                 self.engine = Engine(opening.plan.settings, shard, opening.plan.shards)
+
+    def restore(self, part: Snapshot) -> None:
+        """Take a part of a snapshot. The engine appears with the last."""
+        if self.engine is None and self.error is None:
+            self._store = self._store or Store(self.folder)
+            self._store.put(part.key, part.value)
+            self.load()
+
+    def snapshot(self) -> Iterator[Snapshot]:
+        assert self._store
+        self.capture()()
+        return (Snapshot(self.run, key, value) for key, value in self._store.records())
 
     def apply(self, entry: Batch | Changes) -> Iterator[None]:
         """Apply the entry's steps that are new, pausing after each slice of them."""

@@ -19,7 +19,7 @@ from streams.assignor import Assignor, Member
 from streams.exclusive import claim_folder
 from streams.link import Link
 from streams.monitoring import Monitor, Readings, ShardReading
-from streams.partition import Bookmark, stored_shards
+from streams.partition import Bookmark, drop_if_purged, stored_shards
 from streams.shard import Shard
 from streams.stages import Aggregating, FollowingMetrics, FollowingRuns, Scoring, Sequencing, Stage
 from streams.transport import Fetch
@@ -190,10 +190,11 @@ class Worker:
                     self.stages[tp].end = end
 
     def sweep(self) -> None:
-        """Remove what deleted runs left in the partitions that have moved elsewhere."""
+        """Remove what deleted runs and purges left in the partitions that have moved elsewhere."""
         for folder in self._partition_folders():
             task = self._tasks.get(TP(self.cluster.topic(LOG), int(folder.name)))
             if task is None or task.done():
+                drop_if_purged(folder, self.registry)
                 for shard in stored_shards(folder):
                     if self.registry.has_deleted(shard.name, shard.run):
                         shard.delete()

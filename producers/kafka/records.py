@@ -75,7 +75,11 @@ class Delete(Struct, tag=True):
     pass
 
 
-Command = Start | Batch | End | Delete
+class Divider(Struct, tag=True):
+    """Does nothing. A purge cuts a topic just after one."""
+
+
+Command = Start | Batch | End | Delete | Divider
 
 
 # Entries make up the log, again keyed by the run's name. Any of them may be there twice.
@@ -95,7 +99,15 @@ class Changes(Struct, tag=True):
     messages: list[tuple[bytes, float]]
 
 
-Entry = Opening | Batch | Changes
+class Snapshot(Struct, tag=True):
+    """One RocksDB record of a shard's state. After a purge, these stand in for its history."""
+
+    run: int
+    key: bytes
+    value: bytes
+
+
+Entry = Opening | Batch | Changes | Snapshot | Divider
 
 
 class DeadLetter(Struct):

@@ -37,6 +37,8 @@ class Registry(Struct):
     """Those that named a run before it existed."""
     lost: tuple[int, int] = (0, 0)
     """The latest range of offsets that was gone from the posts topic before it was read."""
+    purges: int = 0
+    """A worker's state from before the latest one is thrown away."""
 
     def has_deleted(self, name: str, run_id: int) -> bool:
         run = self.runs.get(name)

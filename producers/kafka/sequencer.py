@@ -16,6 +16,7 @@ from producers.kafka.records import (
     Command,
     DeadLetter,
     Delete,
+    Divider,
     End,
     Entry,
     Opening,
@@ -100,6 +101,8 @@ class Sequencer:
             case Delete():
                 self.registry.runs.pop(name, None)
                 self.registry.early_rejects.pop(name, None)
+            case Divider():
+                pass
             case _:
                 raise TagreuseError("its run was deleted, or never started")
 

@@ -55,20 +55,28 @@ class Session:
     def send(self, name: str, message: Command | bytes) -> Any:
         """Send a command or a live JSON message. The result's `get()` waits for the broker."""
         value = message if isinstance(message, bytes) else pack(message)
-        return self._producer.send(self.cluster.topic(POSTS), value, name.encode(), partition=0)
+        return self.append(POSTS, name.encode(), value)
 
-    def registry(self) -> Registry:
-        """The runs as they are now: the workers' last copy, and what was sent since."""
+    def append(self, role: str, key: bytes, value: bytes, partition: int = 0) -> Any:
+        return self._producer.send(self.cluster.topic(role), value, key, partition=partition)
+
+    def sequencer(self) -> Sequencer:
+        """A sequencer that carries on from the workers' last copy of the registry."""
         registry = Registry(self._partitions)
-        for record in self._read(RUNS, self.bounds(RUNS)[1] - 1):
+        for record in self.read(RUNS, self.bounds(RUNS)[1] - 1):
             registry = unpack(record.value, Registry)
         sequencer = Sequencer(registry)
         if (start := self.bounds(POSTS)[0]) > registry.position:
             sequencer.skip_to(start)
-        for record in self._read(POSTS, registry.position):
+        return sequencer
+
+    def registry(self) -> Registry:
+        """The runs as they are now: the workers' last copy, and what was sent since."""
+        sequencer = self.sequencer()
+        for record in self.read(POSTS, sequencer.registry.position):
             sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
             sequencer.drain()
-        return registry
+        return sequencer.registry
 
     def run(self, name: str) -> Run:
         run = self.registry().runs.get(check_run_name(name))
@@ -92,14 +100,14 @@ class Session:
         return run
 
     def latest_reports(self) -> dict[str, Report]:
-        latest = {record.key: record.value for record in self._read(METRICS, 0)}
+        latest = {record.key: record.value for record in self.read(METRICS, 0)}
         reports = filter(None, map(_report, latest.values()))
         return {report["run"]: report for report in reports}
 
     def reports(self, name: str) -> Iterator[Report | None]:
         """The run's latest report, then each new one, with None after every quiet second."""
         key = name.encode()
-        latest = {record.key: record.value for record in self._read(METRICS, 0)}
+        latest = {record.key: record.value for record in self.read(METRICS, 0)}
         yield _report(latest.get(key))
         heard = time.monotonic()
         while True:
@@ -112,18 +120,18 @@ class Session:
                 heard = time.monotonic()
                 yield None
 
-    def bounds(self, role: str) -> tuple[int, int]:
-        partition = TopicPartition(self.cluster.topic(role), 0)
+    def bounds(self, role: str, number: int = 0) -> tuple[int, int]:
+        partition = TopicPartition(self.cluster.topic(role), number)
         start, end = (
             ask([partition], timeout_ms=PATIENCE_SECONDS * 1000)[partition]
             for ask in (self._consumer.beginning_offsets, self._consumer.end_offsets)
         )
         return start, end
 
-    def _read(self, role: str, offset: int) -> Iterator[Any]:
+    def read(self, role: str, offset: int, number: int = 0) -> Iterator[Any]:
         """The records from `offset` to the present end. Polling can carry on from there."""
-        partition = TopicPartition(self.cluster.topic(role), 0)
-        start, end = self.bounds(role)
+        partition = TopicPartition(self.cluster.topic(role), number)
+        start, end = self.bounds(role, number)
         self._consumer.assign([partition])
         self._consumer.seek(partition, max(offset, start))
         while self._consumer.position(partition) < end:

@@ -1,0 +1,46 @@
+import logging
+from pathlib import Path
+
+import click
+
+from tagreuse_state.errors import TagreuseError
+
+log = logging.getLogger("tagreuse")
+
+
+@click.command()
+@click.option(
+    "--state",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Purge the runs in this folder. Stop `tagreuse serve` first.",
+)
+@click.option("--kafka", is_flag=True, help="Purge the topics. Stop the workers first.")
+def command(state: Path | None, kafka: bool) -> None:
+    """Remove every trace of erased users and deleted posts."""
+    if not (state or kafka):
+        raise click.UsageError("Say what to purge: --state DIR or --kafka.")
+    if state:
+        purge_folder(state)
+    if kafka:
+        from producers.kafka.cluster import Cluster
+        from streams.purge import purge
+
+        erased = purge(Cluster.from_environment())
+        log.info(
+            f"Purged the topics (erased users: {erased:,}). Kafka removes the files at its next "
+            "retention check, and each worker removes its own when it starts."
+        )
+
+
+def purge_folder(state: Path) -> None:
+    from tagreuse_state.store import Store
+
+    # A `Recommender`'s folder is itself a store; `serve` and `evaluate` keep one for each run.
+    folders = sorted(path.parent for it in ("CURRENT", "*/CURRENT") for path in state.glob(it))
+    if not folders:
+        raise TagreuseError(f"There is no run in {state}.")
+    for folder in folders:
+        with Store(folder) as store:
+            if saved := store.load():
+                store.purge(*saved)
+        log.info(f"Purged {folder}.")

@@ -1,0 +1,83 @@
+"""Erasure through Kafka, checked by searching the bytes of a broker and a worker."""
+
+import json
+import shutil
+
+import pytest
+
+from producers.kafka.records import End, Plan
+from producers.kafka.topics import DEAD
+from streams.local import Broker
+from tagreuse_state.changes import make_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.tally import summarise
+from tests.streams.fixtures import require_java
+from tests.streams.rig import Rig, assert_same, eventually
+from tests.support import traces
+
+pytestmark = pytest.mark.broker
+
+SETTINGS = Settings(Split("all"))
+SECRETS = b"zelda-the-user", b"zelda-resource", b"zelda-tag", b"zelda-title", b"zelda-typo"
+HERS = {"user": "zelda-the-user", "resource": "zelda-resource", "title": "zelda-title", "time": 5}
+
+
+def others(start, stop):
+    return [
+        {"user": f"u{n % 7}", "resource": f"r{n % 23}", "tags": ["all", f"t{n % 5}"], "time": n}
+        for n in range(start, stop)
+    ]
+
+
+def send(rig, messages):
+    with rig.session() as session:
+        for message in messages:
+            session.send("app", json.dumps(message).encode())
+        session.send("app", End()).get()
+
+
+def test_a_purge_leaves_no_trace_and_changes_nothing_else(tmp_path):
+    require_java()  # Its own broker, since it reads the broker's files.
+    before = [*others(0, 60), HERS | {"tags": ["zelda-tag", "all"]}, *others(60, 100)]
+    refused = [HERS | {"tags": "zelda-typo"}, {"user": "u1", "tags": "kept-typo"}]
+    while_stopped = [{"kind": "erase", "user": HERS["user"]}, *others(100, 120)]
+    after = [*others(120, 200), {"kind": "rename", "user": "u1", "tags": ["t1"], "to": "t2"}]
+    engine = Engine(SETTINGS)
+    engine.apply(make_change(message, 1e9) for message in before + while_stopped + after)
+    expected = summarise(SETTINGS, [engine.tally()])
+
+    with Broker(tmp_path / "broker") as broker:
+        broker.wait()
+        with Rig(broker.address, tmp_path) as rig:
+            with rig.session() as session:
+                session.start("app", Plan(SETTINGS, shards=2))
+            send(rig, before + refused)
+            worker = rig.worker()
+            rig.watch("app")
+            assert "Stop them all" in rig.run("purge", "--kafka", fails=True)
+            worker.stop()
+            assert traces(broker.folder, SECRETS) == set(SECRETS)
+            assert traces(worker.folder, SECRETS) == set(SECRETS[:4])
+
+            send(rig, while_stopped)
+            rig.run("purge", "--kafka")
+            eventually(lambda: not traces(broker.folder, SECRETS))
+            letters = [json.loads(record.value)["message"] for record in rig.records(DEAD)]
+            assert letters == [json.dumps(refused[1])]
+
+            send(rig, after)
+            worker = rig.worker()
+            assert_same(rig.watch("app"), expected)
+            worker.stop()
+            assert not traces(worker.folder, SECRETS)
+
+            # A second purge starts from the first one's snapshots, and so does an empty disk.
+            rig.run("purge", "--kafka")
+            shutil.rmtree(worker.folder)
+            last = others(200, 201)
+            send(rig, last)
+            engine.apply([make_change(last[0], 1e9)])
+            rig.worker()
+            assert_same(rig.watch("app"), summarise(SETTINGS, [engine.tally()]))
+            assert not traces(broker.folder, SECRETS)
