@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tagreuse.evaluation import Evaluation as Evaluation
     from tagreuse.plugins import Post as Post
     from tagreuse.plugins import Query as Query
+    from tagreuse.recommender import Recommender as Recommender
     from tagreuse.reuse_study import Study as Study
 
 # Imported on first use, so that the command line starts fast. No submodule may share a name with
@@ -26,6 +27,7 @@ _HOMES = {
     "Dataset": "producers.dataset",
     "Evaluation": "tagreuse.evaluation",
     "Study": "tagreuse.reuse_study",
+    "Recommender": "tagreuse.recommender",
     "Post": "tagreuse.plugins",
     "Query": "tagreuse.plugins",
 }

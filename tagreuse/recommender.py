@@ -1,0 +1,156 @@
+"""Tag suggestions inside a Python program."""
+
+import threading
+from collections.abc import Iterable
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from time import time as now
+from typing import Any, Self
+
+from tagreuse_state import archive, suggestions
+from tagreuse_state.algorithms import choose
+from tagreuse_state.changes import make_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.live import LIVE_SETTINGS, LiveRun, is_run
+from tagreuse_state.question import MIN_PEOPLE, Suggestion, make_question
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.tally import summarise
+
+Time = float | str | datetime
+FilePath = str | PathLike[str]
+
+
+class Recommender:
+    """Learns posts, and suggests tags. Threads may share one; processes may not.
+
+    >>> tags = Recommender()
+    >>> tags.learn("ada", "https://example.org/a", ["Python", "streams"])
+    >>> [it.tag for it in tags.suggest("ada", prefix="py")]
+    ['Python']
+
+    With a `folder` the state is kept in RocksDB, and each change is on disk when its call returns.
+    Another person's tag is offered once `min_people` have used it. `algorithms` are those that a
+    new run learns and scores.
+    """
+
+    def __init__(
+        self,
+        folder: FilePath | None = None,
+        *,
+        min_people: int = MIN_PEOPLE,
+        algorithms: str | Iterable[str] = LIVE_SETTINGS.algorithms,
+    ) -> None:
+        if min_people < 1:
+            raise TagreuseError(f"min_people must be 1 or more, not {min_people}")
+        path = None if folder is None else Path(folder)
+        if path and not is_run(path) and (run := min(filter(is_run, path.glob("*")), default=None)):
+            raise TagreuseError(f"{path} holds runs, each in a folder; name one, as in {run}")
+        self._min_people = int(min_people)
+        self._run = LiveRun(path, Settings(LIVE_SETTINGS.split, choose(algorithms)))
+        self._lock = threading.Lock()
+        suggestions.warm_up(self._run.engine)
+
+    def suggest(
+        self,
+        user: str | None = None,
+        resource: str | None = None,
+        *,
+        title: str | None = None,
+        prefix: str | None = None,
+        given: Iterable[str] = (),
+        k: int = 10,
+        time: Time | None = None,
+        algorithm: str | None = None,
+    ) -> list[Suggestion]:
+        """Up to `k` tags, best first, that complete `prefix` and go with the `given` ones."""
+        question = make_question(
+            {"user": user, "resource": resource, "title": title, "prefix": prefix}
+            | {"given": _listed(given), "k": k, "time": time, "algorithm": algorithm}
+        )
+        with self._lock:
+            return suggestions.suggest(self._run.engine, question, self._min_people).suggestions
+
+    def learn(
+        self,
+        user: str,
+        resource: str,
+        tags: Iterable[str],
+        time: Time | None = None,
+        *,
+        title: str | None = None,
+        private: bool = False,
+        id: str | int | None = None,
+    ) -> None:
+        """Add a post, or replace this user's post on this resource. A repeated `id` is dropped."""
+        post = {"user": user, "resource": resource, "tags": _listed(tags), "time": time}
+        self.apply([post | {"title": title, "private": private, "id": id}])
+
+    def delete(self, user: str, resource: str) -> None:
+        """Take a post back."""
+        self.apply([{"kind": "delete", "user": user, "resource": resource}])
+
+    def rename(self, user: str, tags: str | Iterable[str], to: str) -> None:
+        """Rename a tag in all of one user's posts, or merge several into one."""
+        self.apply([{"kind": "rename", "user": user, "tags": _listed(tags), "to": to}])
+
+    def erase(self, user: str) -> None:
+        """Forget a user. `tagreuse purge` then removes what old files on disk still hold."""
+        self.apply([{"kind": "erase", "user": user}])
+
+    def apply(self, changes: Iterable[dict[str, Any]]) -> None:
+        """Take changes as the HTTP API does, in one write. If one is invalid, none is taken."""
+        checked = [make_change(fields, now()) for fields in changes]
+        with self._lock:
+            self._run.change(lambda engine: engine.apply(checked))
+
+    def learn_from(self, data: object) -> None:
+        """Learn history, oldest first: a dataset, or anything that `tagreuse.load` reads."""
+        from producers.load import Dataset, load
+        from tagreuse_state.protocols import arrange
+
+        dataset = data if isinstance(data, Dataset) else load(data)
+        stream = arrange(dataset.posts, Split("all"))
+
+        def learn(engine: Engine) -> None:
+            for posts in stream.batches():
+                engine.process(posts)
+
+        with self._lock:
+            self._run.change(learn)
+
+    def metrics(self) -> dict[str, Any]:
+        """How well each algorithm foresaw the posts so far, as in `tagreuse evaluate --json`."""
+        with self._lock:
+            return summarise(self._run.engine.settings, [self._run.engine.tally()])
+
+    def export(self, path: FilePath, user: str | None = None) -> None:
+        """Write the surviving posts, everyone's or one user's, as JSON Lines."""
+        with self._lock:
+            lines = archive.surviving_posts(self._run.engine, user)
+        with archive.replacing(Path(path)) as file:
+            file.writelines(lines)
+
+    def backup(self, path: FilePath) -> None:
+        """Write all that was learned to one file, for `tagreuse restore`."""
+        with self._lock:
+            backup = archive.Backup(self._run.engine)
+        with archive.replacing(Path(path)) as file:
+            backup.write(file)
+
+    def close(self) -> None:
+        """Let go of the folder."""
+        with self._lock:
+            self._run.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _listed(tags: str | Iterable[str]) -> list[str]:
+    """A string is one tag, not a tag for each letter."""
+    return [tags] if isinstance(tags, str) else list(tags)

@@ -1,0 +1,64 @@
+"""A run that takes live changes in this process, and has each on disk before it returns."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.store import Store
+
+T = TypeVar("T")
+
+LIVE_SETTINGS = Settings(Split("all"))
+_LIVE = b"live:"
+"""Marks the checkpoint's note, so that whatever built the run won't resume it."""
+
+
+class LiveRun:
+    """One thread at a time may use it. Without a folder it lives in memory."""
+
+    def __init__(self, folder: Path | None, settings: Settings = LIVE_SETTINGS) -> None:
+        """`settings` are for a new run. A stored one keeps its own."""
+        self._store = None if folder is None else Store(folder)
+        try:
+            self.engine, note = (self._store and self._store.load()) or (Engine(settings), b"")
+        except TagreuseError:
+            self.close()
+            raise
+        self._note = _LIVE + note.removeprefix(_LIVE)
+        self.failure: str | None = None
+        """Why it takes no more changes."""
+
+    def check_writable(self) -> None:
+        if self.engine.settings.split.protocol == "paper":
+            raise TagreuseError(
+                "a `paper` run takes no changes: it never learned its held-out posts. "
+                "Build the run with --protocol last or all"
+            )
+
+    def change(self, work: Callable[[Engine], T]) -> T:
+        """Let `work` change the engine, and save the result."""
+        self.check_writable()
+        if self.failure:
+            raise TagreuseError(self.failure)
+        try:
+            result = work(self.engine)
+            if self._store:
+                self._store.save(self.engine, self._note)
+        except BaseException as error:
+            # Memory may now hold half a change, which must never reach the disk.
+            self.failure = f"the run has stopped, and must be opened again: {error or type(error)}"
+            raise
+        return result
+
+    def close(self) -> None:
+        self.failure = "the run is closed"
+        store, self._store = self._store, None
+        if store:
+            store.close()
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / "CURRENT").is_file()
