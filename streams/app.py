@@ -9,23 +9,16 @@ from typing import Any
 import faust
 from faust.serializers.schemas import Schema
 from faust.types import StreamT, TopicT
-from faust.web.drivers.aiohttp import Web
 
 from producers.kafka.cluster import Cluster
 from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
-from streams.exclusive import check_port
-from streams.routes import add_routes
 from streams.transport import Fetch, Transport
+from streams.web.server import warm_up
+from streams.web.through_kafka import WorkerWeb
 from streams.worker import Worker, die
-from tagreuse_state.engine import warm_up
 from tagreuse_state.errors import TagreuseError
 
 PARTITIONS_AT_ONCE = 16
-
-
-class BareWeb(Web):
-    def _enabled_blueprints(self) -> list[Any]:
-        return []
 
 
 class Undecoded(Schema[Any, Any]):
@@ -54,19 +47,18 @@ class App(faust.App):
         )
         self.worker = Worker(self, cluster)
         self.transport = Transport(self.conf.broker, self)
-        self.web = BareWeb(self)
+        self.web = self._routes = WorkerWeb(self, self.worker)
 
     def fetches(self, *roles: str) -> TopicT:
         return self.topic(*map(self.worker.cluster.topic, roles), schema=Undecoded(), acks=False)
 
     async def on_first_start(self) -> None:
         try:
-            if self.conf.web_enabled and self.conf.web_transport.scheme == "tcp":
-                check_port(self.conf.web_bind, self.conf.web_port, "--web-port")
+            if self.conf.web_enabled:
+                self._routes.prepare()
             self.worker.prepare(self.conf.datadir)
         except (TagreuseError, OSError) as error:
             die(error)
-        add_routes(self.web.web_app, self.worker)  # type: ignore[attr-defined]
         warm_up()  # Before joining: the compiler could starve the heartbeat.
 
     def on_rebalance_end(self) -> None:

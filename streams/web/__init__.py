@@ -1,0 +1,1 @@
+"""The HTTP API and the dashboard: one set of routes over two backends, embedded and Kafka."""

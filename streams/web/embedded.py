@@ -1,0 +1,161 @@
+"""The backend without a broker: each run is a folder of RocksDB state under one root.
+
+Everything happens on the event loop. Threads would gain nothing, as rocksdict holds the GIL.
+"""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from streams.exclusive import check_port, claim_folder
+from streams.monitoring import Monitor, Readings, ShardReading
+from streams.web.backend import Refusal, no_such_run
+from streams.web.guards import check_exposure
+from streams.web.server import listen, warm_up
+from tagreuse_state import suggestions
+from tagreuse_state.changes import Change, Post
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.live import LiveRun, is_run
+from tagreuse_state.tally import summarise
+
+MAX_RUNS = 100
+_CHANGES_AT_ONCE = 50
+"""Of one request. Suggestions get their turn in between."""
+
+log = logging.getLogger("tagreuse")
+
+
+class Embedded:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._runs: dict[str, LiveRun] = {}
+        self._waiting: dict[str, list[tuple[Sequence[Change], asyncio.Future[None]]]] = {}
+        self._rejects = 0
+        self._monitor = Monitor(self._readings)
+        self.prometheus = self._monitor.registry
+        for folder in sorted(root.glob("[!.]*")):
+            if is_run(folder):
+                self._open(folder.name)
+
+    def health(self) -> dict[str, Any]:
+        stopped = {name: run.failure for name, run in self._runs.items() if run.failure}
+        return {"status": "failing" if stopped else "ok", "runs": [*self._runs], "stopped": stopped}
+
+    async def runs(self) -> list[dict[str, Any]]:
+        return [self._progress(name) for name in self._runs]
+
+    async def report(self, name: str) -> dict[str, Any]:
+        engine = self._find(name).engine
+        progress = self._progress(name)
+        return progress | await asyncio.to_thread(summarise, engine.settings, [engine.tally()])
+
+    @asynccontextmanager
+    async def engine(self, name: str) -> AsyncIterator[Engine]:
+        run = self._find(name)
+        if run.failure:
+            raise Refusal(503, run.failure)
+        yield run.engine
+
+    async def submit(self, name: str, changes: Sequence[Change]) -> None:
+        run = self._find(name, create=any(isinstance(change, Post) for change in changes))
+        try:
+            run.check_writable()
+        except TagreuseError as error:
+            raise Refusal(409, str(error)) from error
+        loop = asyncio.get_running_loop()
+        for start in range(0, len(changes), _CHANGES_AT_ONCE):
+            if name not in self._waiting:
+                loop.call_soon(self._commit, name)
+            saved = loop.create_future()
+            piece = changes[start : start + _CHANGES_AT_ONCE]
+            self._waiting.setdefault(name, []).append((piece, saved))
+            await saved
+            if run.failure:
+                raise Refusal(503, run.failure)
+
+    def count_reject(self) -> None:
+        self._rejects += 1
+
+    def close(self) -> None:
+        for run in self._runs.values():
+            run.close()
+
+    def _commit(self, name: str) -> None:
+        """One write to disk for all the requests that came in together."""
+        run, waiting = self._runs[name], self._waiting.pop(name)
+        changes = [change for piece, _ in waiting for change in piece]
+        try:
+            if not run.failure:
+                with self._monitor.checkpoint_seconds.time():
+                    self._monitor.applied(run.change(lambda engine: engine.apply(changes)))
+        except TagreuseError:
+            log.error(f"{name}: {run.failure}")
+        finally:
+            for _, saved in waiting:
+                if not saved.cancelled():
+                    saved.set_result(None)
+
+    def _find(self, name: str, create: bool = False) -> LiveRun:
+        """A run that was built or restored since the start is opened when first asked for."""
+        if name in self._runs:
+            return self._runs[name]
+        if not is_run(self._root / name):
+            if not create:
+                raise no_such_run(name)
+            if len(self._runs) >= MAX_RUNS:
+                raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
+        try:
+            return self._open(name)
+        except (TagreuseError, OSError) as error:
+            raise Refusal(503, str(error)) from error
+
+    def _open(self, name: str) -> LiveRun:
+        run = self._runs[name] = LiveRun(self._root / name)
+        algorithm = suggestions.warm_up(run.engine)
+        run.engine.tally()
+        log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
+        return run
+
+    def _progress(self, name: str) -> dict[str, Any]:
+        run = self._runs[name]
+        status = "finished" if run.engine.settings.split.protocol == "paper" else "live"
+        return {
+            "run": name,
+            "status": "failed" if run.failure else status,
+            "error": run.failure,
+            "position": run.engine.position,
+            "total": run.engine.position,
+            "lag": 0,
+        }
+
+    def _readings(self) -> Readings:
+        shards = [
+            ShardReading(name, 0, self._root / name, stopped=bool(run.failure))
+            for name, run in self._runs.items()
+        ]
+        return Readings(shards, self._rejects)
+
+
+async def serve(root: Path, host: str, port: int, token: str | None, min_people: int) -> None:
+    """Answer until SIGINT or SIGTERM."""
+    check_exposure(host, token)
+    check_port(host, port, "--port")
+    if is_run(root):
+        raise TagreuseError(f"{root} is one run's folder; give --state the folder that holds it")
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    claim_folder(root, "server", "--state DIR")
+    warm_up()
+    backend = Embedded(root)
+    runner = await listen(backend, host, port, token, min_people)
+    stop = asyncio.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/")
+    await stop.wait()
+    await runner.cleanup()
+    backend.close()

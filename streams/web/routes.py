@@ -1,0 +1,236 @@
+"""The API's routes. A handler's docstring describes it in the OpenAPI document."""
+
+import asyncio
+import io
+import time
+from collections.abc import Sequence
+from typing import IO, Any, cast
+from weakref import WeakKeyDictionary
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from streams.web.backend import Backend, Refusal
+from streams.web.curve import Curve
+from streams.web.guards import has_token
+from streams.web.openapi import Route
+from tagreuse_state import archive
+from tagreuse_state.changes import Change, Name, Tag, Tags, decode_change, make_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.question import Answer, Question, make_question
+from tagreuse_state.settings import check_run_name
+from tagreuse_state.suggestions import suggest
+
+MAX_BODY_BYTES = 8 << 20
+MAX_CHANGES = 20_000
+"""In one request."""
+_PROGRESS = "run", "status", "error", "data", "simulated", "position", "total", "lag"
+
+
+class Accepted(msgspec.Struct):
+    """How many changes the request held. All of them are now on disk, or in Kafka."""
+
+    accepted: int
+
+
+class WhichPost(msgspec.Struct, forbid_unknown_fields=True):
+    user: Name
+    resource: Name
+
+
+class WhosePosts(msgspec.Struct, forbid_unknown_fields=True):
+    user: Name | msgspec.UnsetType = msgspec.UNSET
+
+
+class Renaming(msgspec.Struct, forbid_unknown_fields=True):
+    user: Name
+    tags: Tags
+    to: Tag
+
+
+class Api:
+    def __init__(self, backend: Backend, token: str | None, min_people: int) -> None:
+        self._backend, self._token, self._min_people = backend, token, min_people
+        self._curves: WeakKeyDictionary[Engine, Curve] = WeakKeyDictionary()
+
+    def routes(self) -> list[Route]:
+        posts = "/runs/{run}/posts"
+        return [
+            Route("GET", "/runs/{run}/suggest", self.suggest, query=Question, answer=Answer),
+            Route("POST", posts, self.post, body=Change | list[Change], answer=Accepted),
+            Route("DELETE", posts, self.delete, query=WhichPost, answer=Accepted),
+            Route("POST", "/runs/{run}/rename", self.rename, body=Renaming, answer=Accepted),
+            Route("DELETE", "/runs/{run}/users/{user}", self.erase, answer=Accepted),
+            Route("GET", posts, self.export, query=WhosePosts, answer="application/jsonl"),
+            Route("GET", "/runs/{run}/backup", self.backup, answer="application/zip"),
+            Route("GET", "/runs/{run}/metrics", self.metrics),
+            Route("GET", "/runs/{run}/curve", self.curve),
+            Route("GET", "/runs", self.runs),
+            Route("GET", "/health", self.health),
+            Route("GET", "/metrics", self.prometheus, answer="text/plain"),
+        ]
+
+    async def suggest(self, request: web.Request) -> web.Response:
+        """Suggest tags. Those that start with the prefix come before those that contain it."""
+        fields: dict[str, Any] = {name: it or None for name, it in _parameters(request).items()}
+        question = make_question(fields | {"given": request.query.getall("given", None)})
+        async with self._backend.engine(_run(request)) as engine:
+            return json_response(suggest(engine, question, self._min_people))
+
+    async def post(self, request: web.Request) -> web.Response:
+        """Add a post, or replace the user's post on that resource.
+
+        The body is one change, an array of them, or JSON Lines. If one is invalid, none is taken.
+        """
+        messages, changes, arrival = _messages(await request.read()), [], time.time()
+        for number, message in enumerate(messages, 1):
+            try:
+                changes.append(decode_change(bytes(message), arrival))
+            except TagreuseError as error:
+                raise Refusal(
+                    400, f"change {number:,}: " * (len(messages) > 1) + str(error)
+                ) from None
+            if number % 100 == 0:
+                await asyncio.sleep(0)
+        return await self._submit(request, changes)
+
+    async def delete(self, request: web.Request) -> web.Response:
+        """Delete a post."""
+        post = msgspec.structs.asdict(_convert(_parameters(request), WhichPost))
+        return await self._submit(request, [make_change(post | {"kind": "delete"}, time.time())])
+
+    async def rename(self, request: web.Request) -> web.Response:
+        """Rename a tag in all of one user's posts, or merge several into one."""
+        try:
+            fields = msgspec.structs.asdict(
+                msgspec.json.decode(await request.read(), type=Renaming)
+            )
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refusal(400, f"invalid body: {error!s:.200}") from error
+        return await self._submit(request, [make_change(fields | {"kind": "rename"}, time.time())])
+
+    async def erase(self, request: web.Request) -> web.Response:
+        """Erase a user, with all their posts."""
+        fields = {"kind": "erase", "user": request.match_info["user"]}
+        return await self._submit(request, [make_change(fields, time.time())])
+
+    async def export(self, request: web.Request) -> web.StreamResponse:
+        """Get the surviving posts, private ones included: everyone's, or one user's."""
+        user = _convert(_parameters(request), WhosePosts).user or None
+        async with self._backend.engine(_run(request)) as engine:
+            pieces = archive.surviving_posts(engine, user)
+        response = await _download(request, "application/jsonl", "jsonl")
+        for piece in pieces:
+            await response.write(piece)
+            await asyncio.sleep(0)
+        return response
+
+    async def backup(self, request: web.Request) -> web.StreamResponse:
+        """Get all that the run has learned as one file, for `tagreuse restore`."""
+        async with self._backend.engine(_run(request)) as engine:
+            backup = archive.Backup(engine)
+        response = await _download(request, "application/zip", "backup")
+        await asyncio.to_thread(backup.write, cast(IO[bytes], _ResponseFile(response)))
+        return response
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        """Get a run's progress, and each algorithm's results."""
+        return json_response(await self._backend.report(_run(request)))
+
+    async def curve(self, request: web.Request) -> web.Response:
+        """Get the cumulative F1@5 and nDCG@10 at up to 65 points along the run."""
+        async with self._backend.engine(_run(request)) as engine:
+            curve = self._curves.setdefault(engine, Curve(engine.settings))
+            outcomes, shards = engine.outcomes.rows, engine.shards
+        points = await asyncio.to_thread(curve.points, outcomes)
+        return json_response({"shards": shards, "points": points})
+
+    async def runs(self, request: web.Request) -> web.Response:
+        """List the runs, with their progress."""
+        reports = await self._backend.runs()
+        return json_response({"runs": [{key: it.get(key) for key in _PROGRESS} for it in reports]})
+
+    async def health(self, request: web.Request) -> web.Response:
+        """Say whether the service can answer. Only the details need the token."""
+        health = self._backend.health()
+        shown = health if has_token(request, self._token) else {"status": health["status"]}
+        return json_response(shown, 200 if health["status"] == "ok" else 503)
+
+    async def prometheus(self, request: web.Request) -> web.Response:
+        """Get this process's metrics, for Prometheus."""
+        body = generate_latest(self._backend.prometheus)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _submit(self, request: web.Request, changes: Sequence[Change]) -> web.Response:
+        if changes:
+            await self._backend.submit(_run(request), changes)
+        return json_response(Accepted(len(changes)))
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    headers = {"Retry-After": "1"} if status == 503 else {}
+    if status == 401:
+        headers["WWW-Authenticate"] = 'Basic realm="tagreuse", charset="UTF-8"'
+    body = msgspec.json.encode(value)
+    return web.Response(body=body, status=status, content_type="application/json", headers=headers)
+
+
+def _run(request: web.Request) -> str:
+    return check_run_name(request.match_info["run"])
+
+
+def _parameters(request: web.Request) -> dict[str, str]:
+    parameters: dict[str, str] = {}
+    for name, value in request.query.items():
+        if name in parameters and name != "given":
+            raise Refusal(400, f"the parameter {name!r:.40} is given twice")
+        parameters[name] = value
+    return parameters
+
+
+def _convert(parameters: dict[str, str], kind: Any) -> Any:
+    try:
+        return msgspec.convert(parameters, kind)
+    except msgspec.ValidationError as error:
+        raise Refusal(400, f"invalid parameters: {error!s:.200}") from error
+
+
+def _messages(body: bytes) -> list[msgspec.Raw]:
+    body = body.removeprefix(b"\xef\xbb\xbf").strip()
+    if not body:
+        raise Refusal(400, "the body is empty; send a post as JSON")
+    try:
+        if body.startswith(b"["):
+            messages = msgspec.json.decode(body, type=list[msgspec.Raw])
+        else:
+            messages = msgspec.json.Decoder(msgspec.Raw).decode_lines(body)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Refusal(400, f"the body is not JSON: {error}") from error
+    if len(messages) > MAX_CHANGES:
+        raise Refusal(413, f"a request may hold {MAX_CHANGES:,} changes, not {len(messages):,}")
+    return messages
+
+
+async def _download(request: web.Request, content_type: str, suffix: str) -> web.StreamResponse:
+    disposition = f'attachment; filename="{_run(request)}.{suffix}"'
+    response = web.StreamResponse(
+        headers={"Content-Type": content_type, "Content-Disposition": disposition}
+    )
+    await response.prepare(request)
+    return response
+
+
+class _ResponseFile(io.RawIOBase):
+    """Lets another thread write a response."""
+
+    def __init__(self, response: web.StreamResponse) -> None:
+        self._response, self._loop = response, asyncio.get_running_loop()
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data)
+        for start in range(0, len(view), 1 << 18):
+            writing = self._response.write(view[start : start + (1 << 18)])
+            asyncio.run_coroutine_threadsafe(writing, self._loop).result()
+        return len(view)

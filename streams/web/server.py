@@ -1,0 +1,135 @@
+"""Putting the routes, the guards and the dashboard together, and passing requests on."""
+
+import gc
+import logging
+from collections.abc import AsyncIterator
+from importlib.resources import files
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from yarl import URL
+
+from streams.web import guards, openapi
+from streams.web.backend import Backend, Elsewhere, Refusal
+from streams.web.routes import MAX_BODY_BYTES, Api, json_response
+from tagreuse_state import engine, suggestions
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.live import LIVE_SETTINGS
+
+MAX_URL_BYTES = 1 << 17
+_FORWARDED = "Tagreuse-Forwarded"
+_PEERS = web.AppKey("peers", aiohttp.ClientSession)
+_PAGES = {
+    "/": ("dashboard.html", "text/html"),
+    "/dashboard.css": ("dashboard.css", "text/css"),
+    "/dashboard.js": ("dashboard.js", "text/javascript"),
+}
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, what a live run and its suggestions need."""
+    engine.warm_up()
+    suggestions.warm_up(engine.Engine(LIVE_SETTINGS))
+    gc.collect()
+    gc.freeze()  # Or each full collection would walk numba's objects, and stall every request.
+
+
+async def listen(
+    backend: Backend, host: str, port: int, token: str | None, min_people: int
+) -> web.AppRunner:
+    """Start serving. The runner's `cleanup` stops that."""
+    runner = web.AppRunner(
+        _application(backend, token, min_people),
+        access_log=None,  # URLs hold users and their tags.
+        max_line_size=MAX_URL_BYTES,
+        auto_decompress=False,
+        shutdown_timeout=5,
+    )
+    await runner.setup()
+    await web.TCPSite(runner, host, port, backlog=1024).start()
+    return runner
+
+
+def _application(backend: Backend, token: str | None, min_people: int) -> web.Application:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            guards.admit(request, token)
+            try:
+                return await handler(request)
+            except Elsewhere as owner:
+                return await _forward(request, owner.url, token)
+        except Refusal as refusal:
+            status, cause = refusal.status, str(refusal)
+        except TagreuseError as error:
+            status, cause = 400, str(error)
+        except web.HTTPRequestEntityTooLarge:
+            status, cause = 413, f"a request's body may have {MAX_BODY_BYTES:,} bytes"
+        except web.HTTPClientError as error:
+            response = json_response({"error": f"{error.reason}; see /openapi.json"}, error.status)
+            response.headers.extend(("Allow", it) for it in error.headers.getall("Allow", ()))
+            return response
+        except ConnectionError:
+            logging.getLogger("tagreuse").debug("A client left before its answer was whole.")
+            status, cause = 400, "the connection was lost"
+        if request.method != "GET" and status in (400, 413):
+            backend.count_reject()
+        return json_response({"error": cause}, status)
+
+    application = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
+    application.on_response_prepare.append(_add_headers)
+    application.cleanup_ctx.append(_peers)
+    routes = Api(backend, token, min_people).routes()
+    for route in routes:
+        # By default aiohttp matches no user with a brace in their name.
+        path = route.path.replace("{user}", "{user:[^/]+}")
+        application.router.add_route(route.method, path, route.handler)
+    description = json_response(openapi.document(routes)).body
+    application.router.add_get("/openapi.json", _fixed(description, "application/json"))
+    for path, (name, content_type) in _PAGES.items():
+        page = (files(__package__) / "static" / name).read_bytes()
+        application.router.add_get(path, _fixed(page, content_type))
+    return application
+
+
+def _fixed(body: object, content_type: str) -> Handler:
+    async def handler(_: web.Request) -> web.Response:
+        return web.Response(body=body, content_type=content_type, charset="utf-8")
+
+    return handler
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(guards.RESPONSE_HEADERS)
+
+
+async def _peers(application: web.Application) -> AsyncIterator[None]:
+    timeout = aiohttp.ClientTimeout(connect=2, sock_read=10)
+    async with aiohttp.ClientSession(timeout=timeout) as application[_PEERS]:
+        yield
+
+
+async def _forward(request: web.Request, url: str, token: str | None) -> web.StreamResponse:
+    """Only reads are passed on, and only once: workers that disagree are rebalancing."""
+    if _FORWARDED in request.headers:
+        raise Refusal(503, "the workers are rebalancing")
+    headers = {_FORWARDED: "1"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    target = URL(url + request.rel_url.raw_path_qs, encoded=True)
+    response = web.StreamResponse()
+    try:
+        async with request.app[_PEERS].get(target, headers=headers, allow_redirects=False) as peer:
+            if peer.status == 401:
+                raise Refusal(502, f"the worker at {url} has another {guards.TOKEN_VARIABLE}")
+            response.set_status(peer.status)
+            for name in "Content-Type", "Content-Length", "Content-Disposition", "Retry-After":
+                response.headers.extend((name, it) for it in peer.headers.getall(name, ()))
+            await response.prepare(request)
+            async for piece in peer.content.iter_any():
+                await response.write(piece)
+    except (aiohttp.ClientError, TimeoutError) as error:
+        if not response.prepared:
+            raise Refusal(503, f"the worker at {url} does not answer") from error
+        if request.transport:
+            request.transport.abort()  # Or half a download would look whole.
+    return response

@@ -1,0 +1,157 @@
+"""The backend of a Faust worker: changes go to Kafka, and reads to the run's owner."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from time import time as now
+from typing import Any
+
+import faust
+import msgspec
+from faust.types import TP
+from faust.web.drivers.aiohttp import Web
+
+from producers.kafka.registry import MAX_RUNS, Run
+from producers.kafka.sequencer import check_takes_changes
+from producers.kafka.topics import POSTS
+from streams.exclusive import check_port
+from streams.web import guards, server
+from streams.web.backend import Elsewhere, Refusal, no_such_run
+from streams.worker import Unavailable, Worker
+from tagreuse_state.changes import Change, EraseUser, Post, decode_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.question import MIN_PEOPLE
+
+_PATIENCE_SECONDS = 5
+_POLL_SECONDS = 0.02
+
+
+class ThroughKafka:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self.prometheus = worker.monitor.registry
+
+    def health(self) -> dict[str, Any]:
+        return self._worker.health()[1]
+
+    async def runs(self) -> list[dict[str, Any]]:
+        return [self._report(name, run) for name, run in self._worker.registry.runs.items()]
+
+    async def report(self, name: str) -> dict[str, Any]:
+        return self._report(name, await self._find(name))
+
+    @asynccontextmanager
+    async def engine(self, name: str) -> AsyncIterator[Engine]:
+        run = await self._find(name)
+        if run.error:
+            raise Refusal(409, f"The run has stopped. {run.error}")
+        async with AsyncExitStack() as borrowed:
+            try:
+                engine = await borrowed.enter_async_context(self._worker.engine(run))
+            except Unavailable as error:
+                with suppress(Unavailable):
+                    owner = self._worker.owner(run)
+                    if owner != str(self._worker.app.conf.canonical_url).rstrip("/"):
+                        raise Elsewhere(owner) from None
+                raise Refusal(503, str(error)) from error
+            except TagreuseError as error:
+                raise Refusal(409, str(error)) from error
+            yield engine
+
+    def count_reject(self) -> None:
+        """A worker counts dead letters, and what HTTP refuses never becomes one."""
+
+    async def submit(self, name: str, changes: Sequence[Change]) -> None:
+        """Refuse here whatever the sequencer would, or it would be acknowledged and then lost."""
+        messages = [msgspec.json.encode(change) for change in changes]
+        decode_change(max(messages, key=len), now())  # Filling in defaults has lengthened them.
+        await self._check_accepts(name, creates=any(isinstance(it, Post) for it in changes))
+        try:
+            await self._worker.submit(name, messages)
+        except Unavailable as error:
+            raise Refusal(503, str(error)) from error
+        if any(isinstance(change, EraseUser) for change in changes):
+            await self._await_applied(name)
+
+    async def _check_accepts(self, name: str, creates: bool) -> None:
+        if creates and name not in self._worker.registry.runs:
+            await self._await_sequenced()
+            if name not in (runs := self._worker.registry.runs):
+                if len(runs) >= MAX_RUNS:
+                    raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
+                return
+        try:
+            check_takes_changes(await self._find(name))
+        except TagreuseError as error:
+            raise Refusal(409, f"the change can't be taken: {error}") from error
+
+    async def _await_applied(self, name: str) -> None:
+        """Until every shard has applied what is on the posts topic."""
+        await self._await_sequenced()
+        run = await self._find(name)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while self._report(name, run)["position"] < run.steps:
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            raise Refusal(503, "Kafka has the change, but the run has yet to apply it") from None
+
+    async def _await_sequenced(self) -> None:
+        """Until the registry covers the posts topic as it is now."""
+        worker = self._worker
+        if worker.rebalancing:
+            raise Refusal(503, "the workers are rebalancing")
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                _, end = await worker.link.bounds(TP(worker.cluster.topic(POSTS), 0))
+                while worker.registry.position < end:
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            raise Refusal(503, "the workers are behind the posts topic") from None
+
+    async def _find(self, name: str) -> Run:
+        if name not in self._worker.registry.runs:
+            await self._await_sequenced()  # Its first post may be on its way.
+        if run := self._worker.registry.runs.get(name):
+            return run
+        raise no_such_run(name)
+
+    def _report(self, name: str, run: Run) -> dict[str, Any]:
+        report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
+        if report.get("id") == run.id and "position" in report:
+            return report
+        steps = run.steps
+        return {"run": name, "status": "starting", "position": 0, "total": steps, "lag": steps}
+
+
+class WorkerWeb(Web):
+    """Starts our server in place of Faust's, whose pages would show its tables to anyone."""
+
+    def __init__(self, app: faust.App, worker: Worker) -> None:
+        super().__init__(app)
+        self._worker = worker
+
+    def prepare(self) -> None:
+        """Whatever can be refused, before the worker joins its group."""
+        conf = self.app.conf
+        if conf.web_transport.scheme != "tcp":
+            raise TagreuseError("Workers pass requests to each other, so the web must be on tcp.")
+        guards.check_exposure(conf.web_bind, guards.token_from_environment())
+        check_port(conf.web_bind, conf.web_port, "--web-port")
+        min_people = os.environ.get("TAGREUSE_MIN_PEOPLE") or str(MIN_PEOPLE)
+        if not (min_people.isdecimal() and 1 <= int(min_people) < 2**31):
+            raise TagreuseError(f"TAGREUSE_MIN_PEOPLE must be 1 or more, not {min_people!r}")
+        self._min_people = int(min_people)
+
+    async def start_server(self) -> None:
+        conf, token = self.app.conf, guards.token_from_environment()
+        backend = ThroughKafka(self._worker)
+        self._runner = await server.listen(
+            backend, conf.web_bind, conf.web_port, token, self._min_people
+        )
+
+    async def stop_server(self) -> None:
+        if self._runner.server:
+            await self._runner.cleanup()

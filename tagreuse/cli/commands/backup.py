@@ -1,0 +1,25 @@
+import logging
+from pathlib import Path
+
+import click
+
+from tagreuse.cli.stored_run import StoredRun, stored_run_options
+
+
+@click.command()
+@stored_run_options
+def command(run: StoredRun, out: Path) -> None:
+    """Save a run as one file, even while it is served.
+
+    The file is read back before it takes the place of an older one.
+    """
+    from tagreuse_state import archive
+
+    with archive.replacing(out) as file:
+        if run.url:
+            run.download("backup", file)
+        else:
+            archive.Backup(run.load()).write(file)
+        file.flush()
+        posts = archive.read_backup(Path(file.name)).tally().dataset["posts"]
+    logging.getLogger("tagreuse").info(f"Saved {run.name}, with {posts:,} posts, as {out}.")

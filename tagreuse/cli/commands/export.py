@@ -1,0 +1,25 @@
+import logging
+from pathlib import Path
+
+import click
+
+from tagreuse.cli.stored_run import StoredRun, stored_run_options
+
+
+@click.command()
+@stored_run_options
+@click.option("--user", help="Only this user's posts.")
+def command(run: StoredRun, out: Path, user: str | None) -> None:
+    """Write a run's surviving posts as JSON Lines.
+
+    Private posts are included, and marked. `tagreuse evaluate` reads the file.
+    """
+    from tagreuse_state import archive
+
+    with archive.replacing(out) as file:
+        if run.url:
+            run.download("posts", file, **({} if user is None else {"user": user}))
+        else:
+            file.writelines(archive.surviving_posts(run.load(), user))
+    with out.open("rb") as lines:
+        logging.getLogger("tagreuse").info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--state",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder of the runs, as for `evaluate --state`. It is created if need be.",
+)
+@click.option("--port", type=click.IntRange(1, 65535), default=6066, show_default=True)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Any but loopback needs TAGREUSE_TOKEN.",
+)
+@click.option(
+    "--min-people",
+    type=click.IntRange(1, 2**31 - 1),
+    default=3,
+    show_default=True,
+    envvar="TAGREUSE_MIN_PEOPLE",
+    help="How many people must have used a tag, or tagged a resource, before others see that.",
+)
+def command(state: Path, port: int, host: str, min_people: int) -> None:
+    """Serve suggestions and the dashboard over HTTP, with no broker.
+
+    If TAGREUSE_TOKEN is set, every request but /health must carry it.
+    """
+    import asyncio
+
+    from streams.web.embedded import serve
+    from streams.web.guards import token_from_environment
+
+    asyncio.run(serve(state, host, port, token_from_environment(), min_people))

@@ -1,0 +1,71 @@
+"""Several workers behind the same routes."""
+
+import pytest
+
+from tests.streams.rig import eventually
+from tests.web.service import Client
+
+pytestmark = pytest.mark.broker
+
+
+def test_any_worker_answers_and_never_from_the_wrong_state(rig):
+    token = {"TAGREUSE_TOKEN": "sesame"}
+    first = rig.worker("first", **token)
+    eventually(lambda: first.health()["status"] == "ok")
+    runs = [Client(first.url, name, at_once=False, token="sesame") for name in ("one", "two")]
+    for run in runs:
+        run.post("ada", "a", f"Tag of {run.run}")
+    statuses = set()
+
+    def answers(worker):
+        """Whether it does for both runs. It may only be right, or ask for patience."""
+        answered = 0
+        for run in runs:
+            client = Client(worker.url, run.run, token="sesame")
+            response = client.request("GET", "suggest?user=ada")
+            statuses.add(response.status_code)
+            if response.ok:
+                answered += 1
+                assert response.json()["suggestions"][0]["tag"] == f"Tag of {run.run}"
+            else:
+                assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
+        return answered == len(runs)
+
+    second = rig.worker("second", **token)
+    eventually(lambda: answers(first) and second.health()["status"] == "ok")
+    eventually(lambda: answers(first) and answers(second))
+    for worker in first, second:
+        client = Client(worker.url, token="sesame")
+        assert len(client.get("/health").json()["runs"]) == 1  # So it passed the other one on.
+        for run in runs:
+            assert f"Tag of {run.run}" in client.get(f"/runs/{run.run}/posts").text
+
+    # Acknowledged means in Kafka, so it outlives the worker that took it.
+    post = {"user": "bob", "resource": "b", "tags": ["late"]}
+    for run in runs:
+        assert run.request("POST", "posts", json=post).ok
+    first.kill()
+    eventually(lambda: answers(second))
+    assert 503 in statuses
+    for run in runs:
+        client = Client(second.url, run.run, token="sesame")
+        eventually(lambda client=client: "late" in client.request("GET", "suggest?user=bob").text)
+
+
+def test_a_replay_is_history_for_live_posts(rig):
+    worker = rig.worker().wait()
+    for name, protocol in ("past", "last"), ("frozen", "paper"):
+        options = f"--run={name}", f"--protocol={protocol}", "--shards=2", "--algorithms=bll"
+        rig.run("replay", "sim:demo:scale=0.05", *options)
+        rig.wait_for(name, lambda report: report["status"] == "finished")
+    post = {"user": "u1", "resource": "new", "tags": ["Brand-New"]}
+    assert Client(worker.url, "frozen").request("POST", "posts", json=post).status_code == 409
+    client = Client(worker.url, "past")
+    client.change("POST", "posts", json=post)
+    eventually(lambda: client.tags(user="u1")[0] == "Brand-New")
+
+
+def test_another_address_needs_a_token(rig):
+    worker = rig.worker(TAGREUSE_FAUST_WEB_BIND="0.0.0.0", TAGREUSE_TOKEN="")
+    assert worker.process.wait() != 0
+    assert "TAGREUSE_TOKEN" in worker.output
