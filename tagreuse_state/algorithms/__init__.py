@@ -22,6 +22,9 @@ class Algorithm(NamedTuple):
 
 
 _DECAY = {"d": Parameter(0.5, 0.01, 2.0)}
+_FACTOR_SWITCHES = dict.fromkeys(
+    ["frequent", "recent", "resource", "related", "titles", "popular"], Parameter(1, 0, 1)
+)
 
 ALGORITHMS = {
     "frequency": Algorithm("counting:Counting"),
@@ -43,6 +46,7 @@ ALGORITHMS = {
             "regularisation": Parameter(0.01, 0, 1),
         },
     ),
+    "adaptive": Algorithm("adaptive:Adaptive", _FACTOR_SWITCHES),
 }
 
 COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == "counting:Counting")
@@ -51,7 +55,7 @@ GROUPS = {
     "paper": (*COUNTING[:6], "folkrank", "pitf"),
     "all": tuple(ALGORITHMS),
 }
-DEFAULT_ALGORITHMS = COUNTING
+DEFAULT_ALGORITHMS = (*COUNTING, "adaptive")
 
 
 class Choice(NamedTuple):

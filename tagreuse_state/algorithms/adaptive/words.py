@@ -1,0 +1,68 @@
+"""Titles and tags as hashed words, so that `Smart Contracts` meets `smart-contract`."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.posts import Texts
+from tagreuse_state.table import Row, Rows
+from tagreuse_state.tags import normalise
+
+MAX_WORDS = 32
+"""The rest of a longer title is ignored."""
+
+WORD = np.dtype([("hash", "i8"), ("shift", "i8")])
+_BASE = 0x100000001B3
+_PUNCTUATION = 0xE2
+"""In UTF-8 this byte starts the dashes, curly quotes, arrows and other symbols."""
+
+
+def normalised(titles: Texts) -> Texts:
+    """The titles, spelled as tags are."""
+    data = titles.data.tobytes()
+    if data.isascii():
+        return titles._replace(data=np.frombuffer(bytearray(data.lower()), np.uint8))
+    spans = itertools.pairwise(titles.starts.tolist())
+    return Texts.of(normalise(data[start:stop].decode(errors="replace")) for start, stop in spans)
+
+
+@inlined
+def split(texts: Texts, index: int, words: Rows) -> int:
+    return hash_words(texts.data[texts.starts[index] : texts.starts[index + 1]], words)
+
+
+@kernel
+def hash_words(text: NDArray[np.uint8], words: Rows) -> int:
+    """Hash the text's first words, each without a final s, and return how many there are."""
+    count = start = 0
+    while start < len(text) and count < len(words):
+        stop = start
+        while stop < len(text) and _is_letter(text[stop]):
+            stop += 1
+        if stop == start:
+            start += 3 if text[start] == _PUNCTUATION else 1
+            continue
+        word = words[count]
+        word["hash"], word["shift"] = 0, 1
+        for position in range(start, stop - (stop - start > 3 and text[stop - 1] == 0x73)):
+            word["hash"] = word["hash"] * _BASE + text[position]
+            word["shift"] *= _BASE
+        count += 1
+        start = stop
+    return count
+
+
+@inlined
+def extended(phrase: int, word: Row) -> int:
+    """The key of a phrase with one more word. Gaps don't count: `hip hop` is `hiphop`."""
+    return int(phrase * word["shift"] + word["hash"])
+
+
+@inlined
+def _is_letter(byte: int) -> bool:
+    """Digits count, and so do the + and # of `c++` and `c#`."""
+    if byte >= 0x80:
+        return byte != _PUNCTUATION
+    return 0x61 <= byte <= 0x7A or 0x30 <= byte <= 0x39 or byte == 0x2B or byte == 0x23
