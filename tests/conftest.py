@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.browser import browser  # noqa: F401
 from tests.streams.fixtures import broker, rig  # noqa: F401
 from tests.support import unavailable
 
