@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from producers.dataset import Dataset as Dataset
     from tagreuse.api import evaluate as evaluate
     from tagreuse.api import load as load
+    from tagreuse.api import report as report
     from tagreuse.api import stats as stats
     from tagreuse.api import study as study
     from tagreuse.evaluation import Evaluation as Evaluation
@@ -24,6 +25,7 @@ _HOMES = {
     "stats": "tagreuse.api",
     "evaluate": "tagreuse.api",
     "study": "tagreuse.api",
+    "report": "tagreuse.api",
     "Dataset": "producers.dataset",
     "Evaluation": "tagreuse.evaluation",
     "Study": "tagreuse.reuse_study",

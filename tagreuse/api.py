@@ -88,24 +88,16 @@ def evaluate(
         state: Keep the state in RocksDB in this folder, under the name `run`, and resume from it.
         study: Also run the reuse study, into `summary["study"]`.
     """
-    from tagreuse.evaluation import Evaluation, OutsideLists
-
     names, own = _sort_out(algorithms)
     decays = [decay] if isinstance(decay, int | float) else decay
-    chosen = choose(names) if names else ()
-    chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
     if isinstance(predictions, str | os.PathLike | pl.DataFrame):
         predictions = [predictions]
-    if not (chosen or own or predictions):
-        raise TagreuseError("name at least one algorithm")
+    chosen = _chosen(names, [*own, *predictions])
+    chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
     folder = None if state is None else Path(state) / check_run_name(run)
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
-    outside: list[OutsideLists] = [
-        *(partial(_run_plugin, label, plugin, posts.stream, refit_growth) for label, plugin in own),
-        *(partial(read_predictions, source) for source in predictions),
-    ]
-    settings = Settings(posts.split, chosen, study and _method(study))
-    return Evaluation(posts, settings, outside, folder)
+    study = study and _method(study)
+    return _evaluation(posts, chosen, own, predictions, refit_growth, folder, study)
 
 
 def study(
@@ -128,6 +120,36 @@ def study(
     protocol = protocol or ("paper" if _method(method) == "paper" else "last")
     split = Split(protocol, validation, shuffle_ties, sample_scored, seed)
     return Study(arranged(data, split), _method(method))
+
+
+def report(
+    data: "Data | Sequence[Data]",
+    out: str | os.PathLike[str],
+    *,
+    algorithms: Algorithm | Iterable[Algorithm] = "all",
+    shuffle_ties: bool = False,
+    sample_scored: int | None = None,
+    seed: int = 0,
+    figures: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write the whole study of one or more datasets as one HTML page that opens offline.
+
+    `figures` names a folder in which each figure is also saved as SVG and PDF. The other
+    arguments are those of `evaluate`.
+    """
+    from tagreuse.reporting.findings import Findings
+    from tagreuse.reporting.page import write_page
+
+    split = Split("paper", False, shuffle_ties, sample_scored, seed)
+    names, own = _sort_out(algorithms)
+    sources = data if isinstance(data, list | tuple) else [data]
+    if not sources:
+        raise TagreuseError("name at least one dataset")
+    # All are read first, so that a bad file doesn't wait for the others' runs.
+    datasets = [arranged(source, split) for source in sources]
+    score = partial(_evaluation, chosen=_chosen(names, own), own=own)
+    found = [Findings.of(posts, score) for posts in datasets]
+    write_page(found, Path(out), None if figures is None else Path(figures))
 
 
 def arranged(data: Data, split: Split) -> Arranged:
@@ -158,6 +180,28 @@ def _sort_out(algorithms: Any) -> tuple[list[str], list[tuple[str, Plugin]]]:
         else:
             own.append((plugins.name_of(algorithm), algorithm))
     return [name for name in names if name.strip()], own
+
+
+def _chosen(names: list[str], others: Sequence[object]) -> tuple[str, ...]:
+    return choose(names) if names or not others else ()
+
+
+def _evaluation(
+    posts: Arranged,
+    chosen: tuple[str, ...],
+    own: list[tuple[str, Plugin]],
+    predictions: Sequence[Predictions] = (),
+    refit_growth: float = REFIT_GROWTH,
+    folder: Path | None = None,
+    study: StudyMethod | None = None,
+) -> "Evaluation":
+    from tagreuse.evaluation import Evaluation, OutsideLists
+
+    outside: list[OutsideLists] = [
+        *(partial(_run_plugin, label, plugin, posts.stream, refit_growth) for label, plugin in own),
+        *(partial(read_predictions, source) for source in predictions),
+    ]
+    return Evaluation(posts, Settings(posts.split, chosen, study), outside, folder)
 
 
 def _run_plugin(

@@ -1,6 +1,6 @@
 """What every result starts from: a dataset, arranged by a protocol."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from tagreuse import wording
 from tagreuse.summary_tables import counts_table
 from tagreuse.tables import Table, Tabular
 from tagreuse_state.breadth import folksonomy_type, posts_per_resource
-from tagreuse_state.protocols import Stream
+from tagreuse_state.protocols import Stream, arrange
 from tagreuse_state.settings import Split
 
 
@@ -21,6 +21,8 @@ class Arranged:
     dataset: Dataset
     split: Split
     stream: Stream
+    paper_posts: bool = False
+    """Whether it came from `without_future`."""
 
     def describe(self) -> dict[str, Any]:
         """The head of every summary."""
@@ -32,7 +34,17 @@ class Arranged:
             "given_split": "held_out" in self.dataset.posts.columns,
             "tied_last_share": self.stream.tied_last_share,
         }
+        if self.paper_posts:
+            head["paper_posts"] = True
         return head | {"notes": wording.tie_cautions(head)}
+
+    def without_future(self) -> "Arranged":
+        """A `paper` arrangement's times and scored posts, with each post in its place in time."""
+        split = msgspec.structs.replace(self.split, protocol="last")
+        rows, scored = self.stream.plan.sort("row").select("row", "scored")
+        plan = arrange(self.dataset.posts[rows].with_columns(time="last_row_time"), split).plan
+        plan = plan.with_columns(rows[plan["row"]], scored[plan["row"]])
+        return Arranged(self.dataset, split, replace(self.stream, plan=plan), paper_posts=True)
 
 
 class Stats(Tabular):

@@ -29,7 +29,7 @@ class Outcomes(NamedTuple):
     sizes: NDArray[np.integer]
     users: NDArray[np.integer]
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Outcomes":
+    def where(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Outcomes":
         return Outcomes(self.hits[chosen], self.sizes[chosen], self.users[chosen])
 
 

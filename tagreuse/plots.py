@@ -1,6 +1,7 @@
 """The figures. Each takes several datasets, and gives each its own panels."""
 
 import io
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,8 @@ _STYLE: Any = {
     "axes.edgecolor": "#8a94a0",
     "axes.grid": True,
     "axes.axisbelow": True,
+    "figure.constrained_layout.hspace": 0.06,
+    "figure.constrained_layout.wspace": 0.04,
     "grid.color": "#e8ebef",
     "legend.frameon": False,
     "lines.markersize": 4,
@@ -73,7 +76,7 @@ class Plot(Figure):
 @contextmanager
 def _panels(rows: int, columns: int, height: float) -> Iterator[tuple[Plot, Any]]:
     with matplotlib.rc_context(_STYLE):
-        figure = Plot(figsize=(10 if columns > 1 else 7, rows * height), layout="constrained")
+        figure = Plot(figsize=(10.3 if columns > 1 else 7, rows * height), layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False)
 
 
@@ -110,16 +113,16 @@ def _draw_fit(axes: Axes, pools: pl.DataFrame, fit: dict[str, Any], as_in_paper:
     axes.set(xscale="log", yscale="log")
     # The points set the range, not the curves, and the legend gets room below them.
     bottom, top = axes.get_ylim()
-    axes.set_ylim(bottom * (bottom / top) ** 0.2, top)
+    axes.set_ylim(bottom * (bottom / top) ** 0.25, top * 1.1)
     label = f"k = {number(fit['k'], 2)}, R² = {fit['r2']:.2f}"
     axes.plot(line, fit["a"] * line ** fit["k"], color=_INK, linewidth=1.3, label=label)
     if rival := fit.get("exponential"):
         curve = rival["a"] * np.exp(rival["rate"] * (line - 1))
         axes.plot(line, curve, "--", color=_ORANGE, label=f"exponential, R² = {rival['r2']:.2f}")
     axes.legend(loc="lower right" if fit["k"] > 0 else "lower left", fontsize=8)
-    for axis in axes.xaxis, axes.yaxis:
+    for axis, crowded in (axes.xaxis, 200), (axes.yaxis, 2000):
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1,) if high / low > 200 else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1,) if high / low > crowded else (1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axis.set_minor_formatter(NullFormatter())
 
@@ -186,6 +189,23 @@ def breakdown(results: Sequence["Evaluation"], by: Grouping, metric: str | None 
                 labels = [f"{group}\nn = {n:,}" for group, n in line["group", "scored"].rows()]
                 axes.set_xticks(range(len(line)), labels)
                 axes.set(xlabel=GROUPINGS[by], ylabel=shown)
+    return figure
+
+
+def contributions(results: Sequence["Evaluation"]) -> Plot:
+    """What each group of factors contributes to `adaptive`."""
+    with _panels((len(results) + 1) // 2, min(len(results), 2), 2.3) as (figure, grid):
+        for result, axes in itertools.zip_longest(results, grid.flat):
+            if result is None:
+                axes.set_axis_off()
+                continue
+            shares = next(iter(result.summary["contributions"].values()))
+            bars = axes.barh(list(shares), list(shares.values()), color=_BLUE, height=0.6)
+            axes.bar_label(bars, fmt="{:.0%}", padding=3)
+            axes.set(title=_heading(result), xticks=[], ylim=(len(shares) - 0.4, -0.6))
+            axes.set_xlim(0, 1.15 * max(*shares.values(), 0.5))
+            axes.grid(False)
+            axes.spines["bottom"].set_visible(False)
     return figure
 
 

@@ -31,13 +31,17 @@ ACCURACY = {
 
 SLOPES = {
     "movielens": {
-        "frequency": (0.838, 0.883),
-        "recency": (-0.243, 0.437),
-        "context": (0.448, 0.685),
+        "frequency": {"k": 0.838, "r2": 0.883},
+        "recency": {"k": -0.243, "r2": 0.437},
+        "context": {"k": 0.448, "r2": 0.685},
     },
-    "lastfm": {"frequency": (0.427, 0.415), "recency": (-0.659, 0.342), "context": (0.558, 0.759)},
+    "lastfm": {
+        "frequency": {"k": 0.427, "r2": 0.415},
+        "recency": {"k": -0.659, "r2": 0.342},
+        "context": {"k": 0.558, "r2": 0.759},
+    },
 }
-"""Figure 1's k and R²."""
+"""Figure 1."""
 
 GUIDELINE = {
     "narrow": ("+/−", "+", "−", "+/−", "−"),
@@ -45,6 +49,12 @@ GUIDELINE = {
     "broad": ("+/−", "+/−", "+", "+/−", "+"),
 }
 """Table 3: frequency, recency, semantic context, their combination, social."""
+
+CREDITS = {
+    "movielens": "MovieLens 10M is published by GroupLens, University of Minnesota.",
+    "lastfm": "The Last.fm data (www.last.fm) is from HetRec 2011, by Cantador, Brusilovsky and "
+    "Kuflik.",
+}
 
 
 def counterpart(summary: Mapping[str, Any]) -> str | None:

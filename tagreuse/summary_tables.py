@@ -9,8 +9,9 @@ from tagreuse.wording import Summary
 from tagreuse_state.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
 
 INTERVAL_NOTE = "Brackets hold 95% bootstrap intervals over users."
+JACKKNIFE_NOTE = "Brackets hold 95% jackknife intervals over users."
 
-_METHODS = {
+METHODS = {
     "default": "The share of a user's tags that is reused is fitted as a·x^k by binomial "
     "likelihood. x is the number of uses, 1 + the days since the last use, or 1 + the "
     "co-occurrence with the resource's tags. R² is the share of the pools' deviance explained.",
@@ -75,36 +76,36 @@ def with_intervals(values: dict[str, Any], intervals: dict[str, Any]) -> dict[st
     return record
 
 
+def slope_cells(fit: Summary | None) -> list[Cell]:
+    """k with its interval, and R²."""
+    k, interval, r2 = map((fit or {}).get, ("k", "k_interval", "r2"))
+    return [Cell(number(k, signed=True), span(interval, signed=True)), Cell(number(r2))]
+
+
 def study_table(summary: Summary, fits: Summary, title: str) -> Table:
     """`fits` holds the method, the folksonomy's type and each factor's fit."""
     as_printed = fits["method"] == "paper" and published.counterpart(summary)
     printed = published.SLOPES.get(as_printed or "", {})
     rows, records = [], []
-    notes = [wording.protocol_note(summary), f"Method {fits['method']}. {_METHODS[fits['method']]}"]
+    notes = [wording.protocol_note(summary), f"Method {fits['method']}. {METHODS[fits['method']]}"]
     for factor in ("frequency", "recency", "context"):
         fit = fits[factor] or {}
-        k, interval = fit.get("k"), fit.get("k_interval")
-        row = [
-            Cell(factor),
-            Cell(number(k, signed=True), span(interval, signed=True)),
-            Cell(number(fit.get("r2"))),
-        ]
-        if printed:
-            row += [Cell(number(printed[factor][0], signed=True)), Cell(number(printed[factor][1]))]
-        rows.append(row)
+        rows.append(
+            [Cell(factor), *slope_cells(fit), *(slope_cells(printed[factor]) if printed else [])]
+        )
         records.append(
             {"factor": factor}
-            | with_intervals({"k": k}, {"k": interval})
+            | with_intervals({"k": fit.get("k")}, {"k": fit.get("k_interval")})
             | {key: fit.get(key) for key in ("r2", "a", "observed", "reused")}
         )
     if any(row[1].aside for row in rows):
-        notes.append("Brackets hold 95% jackknife intervals over users.")
+        notes.append(JACKKNIFE_NOTE)
     headings = ["factor", "slope k", "R²", *(["published k", "published R²"] if printed else [])]
     notes += [*study_findings(fits), *summary.get("notes", [])]
     return Table(title, headings, rows, notes, records)
 
 
-def study_findings(fits: Summary) -> list[str]:
+def study_findings(fits: Summary, with_r2: bool = True) -> list[str]:
     findings = [
         "There is no context factor: in a narrow folksonomy, resources have no earlier tags."
         if factor == "context" and fits["type"] == "narrow"
@@ -118,10 +119,9 @@ def study_findings(fits: Summary) -> list[str]:
             "exponential": "an exponential fits better than a power law",
             "undecided": "the data can't tell a power law from an exponential",
         }[recency["better"]]
-        findings.append(
-            f"For recency, {verdict}. R² is {recency['r2']:.2f} for the power law and "
-            f"{recency['exponential']['r2']:.2f} for the exponential."
-        )
+        findings.append(f"For recency, {verdict}.")
+        if with_r2:
+            findings[-1] += f" The exponential's R² is {recency['exponential']['r2']:.3f}."
     return findings
 
 

@@ -3,7 +3,7 @@
 They are made from a run's summary, which is the JSON document that the commands print.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tagreuse_state.metrics import HEADLINES
@@ -30,11 +30,16 @@ def name_of(summary: Summary) -> str:
     return f"{summary['data']} (simulated)" if summary["simulated"] else str(summary["data"])
 
 
+def listed(items: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def headline_pair(protocol: str) -> tuple[str, str]:
     return "f1@5", "ndcg@10_paper" if protocol == "paper" else "ndcg@10"
 
 
-def protocol_note(summary: Summary) -> str:
+def protocol_note(summary: Summary, with_count: bool = True) -> str:
     scored = _PROTOCOLS[summary["protocol"]]
     if summary.get("given_split") and not summary["validation"] and summary["protocol"] != "all":
         past = "the training posts" if summary["protocol"] == "paper" else "all earlier posts"
@@ -42,11 +47,12 @@ def protocol_note(summary: Summary) -> str:
     changes = {
         "validation": " Validation split: the test posts were removed first.",
         "shuffle_ties": f" Tied times were shuffled, with seed {summary.get('seed')}.",
+        "paper_posts": " Only the posts that the protocol paper scores count, at its times.",
         "sample": f" The scored posts are a sample, with seed {summary.get('seed')}.",
     }
-    return f"Protocol {summary['protocol']}: {scored} ({summary['scored']:,} scored)." + "".join(
-        sentence for option, sentence in changes.items() if summary.get(option)
-    )
+    count = f" ({summary['scored']:,} scored)" * with_count
+    changed = "".join(sentence for option, sentence in changes.items() if summary.get(option))
+    return f"Protocol {summary['protocol']}: {scored}{count}.{changed}"
 
 
 def counts_note(summary: Summary) -> str:

@@ -50,7 +50,7 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
     recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
     window = recent.shape[1]
     summary: dict[str, Any] = {
-        "protocol": settings.split.protocol,
+        **msgspec.structs.asdict(settings.split),
         "dataset": min(tallies, key=lambda tally: tally.position).dataset,
         "scored": scored,
         "results": means(settings.algorithms, sums, scored),

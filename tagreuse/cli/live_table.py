@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from tagreuse.cli.tables import results_table
+from tagreuse.cli.tables import results_table, study_table
 
 LINE_SECONDS = 5
 """Between lines of progress, where there is no terminal to redraw."""
@@ -31,11 +31,13 @@ def show_live(reports: Iterable[dict[str, Any]]) -> None:
 def _view(report: dict[str, Any]) -> Group:
     title = report["run"] + (f": {report['data']}" if report["data"] else "")
     title += " (simulated)" * report["simulated"]
-    table = results_table(report, title, recent=report["status"] != "finished")
+    tables = [results_table(report, title, recent=report["status"] != "finished")]
+    if "study" in report:
+        tables.append(study_table(report, "Tag reuse"))
     status = Text(_status(report))
     if report["status"] != "running":
-        return Group(table, status)
-    return Group(table, status, ProgressBar(report["total"], report["position"], width=60))
+        return Group(*tables, status)
+    return Group(*tables, status, ProgressBar(report["total"], report["position"], width=60))
 
 
 def _status(report: dict[str, Any]) -> str:

@@ -12,6 +12,43 @@ from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod
 Command = Callable[..., Any]
 
 
+def algorithms_option(default: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--algorithms",
+        default=default,
+        metavar="A,B,...",
+        help=f"Any of {', '.join(ALGORITHMS)}; or a group: {', '.join(GROUPS)}. "
+        "Set a parameter as in bll:d=0.3.",
+    )
+
+
+def chance_options(command: Command) -> Command:
+    """Pass the command `shuffle_ties`, `sample_scored` and `seed`."""
+    options = [
+        click.option(
+            "--shuffle-ties",
+            is_flag=True,
+            help="Put posts with equal times in random order, not the file's.",
+        ),
+        click.option(
+            "--sample-scored",
+            type=click.IntRange(1, 2**31),
+            metavar="N",
+            help="Score only N of the protocol's posts, drawn at random.",
+        ),
+        click.option(
+            "--seed",
+            type=click.IntRange(0, 2**31),
+            default=0,
+            metavar="N",
+            help="Seeds shuffles, samples, intervals and the learning algorithms.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def split_options(command: Command, protocol: Protocol | None = "last") -> Command:
     """Pass the command a `split: Split`. With no default protocol, that is None unless asked."""
 
@@ -27,24 +64,7 @@ def split_options(command: Command, protocol: Protocol | None = "last") -> Comma
         is_flag=True,
         help="Drop each user's last post first, to choose settings without seeing the test posts.",
     )
-    @click.option(
-        "--shuffle-ties",
-        is_flag=True,
-        help="Put posts with equal times in random order, not the file's.",
-    )
-    @click.option(
-        "--sample-scored",
-        type=click.IntRange(1, 2**31),
-        metavar="N",
-        help="Score only N of the protocol's posts, drawn at random.",
-    )
-    @click.option(
-        "--seed",
-        type=click.IntRange(0, 2**31),
-        default=0,
-        metavar="N",
-        help="Seeds shuffles, samples and the learning algorithms.",
-    )
+    @chance_options
     @functools.wraps(command)
     def with_split(
         protocol: Protocol | None,
@@ -75,13 +95,7 @@ def run_options(command: Command) -> Command:
     """Pass the command a `settings: Settings`."""
 
     @split_options
-    @click.option(
-        "--algorithms",
-        default=",".join(DEFAULT_ALGORITHMS),
-        metavar="A,B,...",
-        help=f"Any of {', '.join(ALGORITHMS)}; or a group: {', '.join(GROUPS)}. "
-        "Set a parameter as in bll:d=0.3.",
-    )
+    @algorithms_option(",".join(DEFAULT_ALGORITHMS))
     @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
     @click.option(
         "--study",

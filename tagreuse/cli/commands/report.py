@@ -1,0 +1,51 @@
+import logging
+from pathlib import Path
+
+import click
+
+import tagreuse
+from producers.options import LoadOptions
+from tagreuse.cli.data_options import data_options
+from tagreuse.cli.files import OutputFile, refuse_overwriting
+from tagreuse.cli.run_options import algorithms_option, chance_options
+from tagreuse_state.algorithms import choose
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("--out", type=OutputFile(".html", ".htm"), required=True, help="The page to write.")
+@click.option(
+    "--figures",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also save each figure in this folder, as SVG and PDF.",
+)
+@algorithms_option("all")
+@chance_options
+@data_options
+def command(
+    data: tuple[str, ...],
+    out: Path,
+    figures: Path | None,
+    algorithms: str,
+    shuffle_ties: bool,
+    sample_scored: int | None,
+    seed: int,
+    load_options: LoadOptions,
+) -> None:
+    """Write the whole study as one HTML page.
+
+    It follows the paper's protocol, and by default runs all algorithms. Each DATA is a file, a
+    dataset's folder or archive, a dataset's name or sim:PRESET.
+    """
+    refuse_overwriting([*data], [out])
+    chosen = choose(algorithms)
+    tagreuse.report(
+        [tagreuse.load(source, **vars(load_options)) for source in data],
+        out,
+        algorithms=chosen,
+        shuffle_ties=shuffle_ties,
+        sample_scored=sample_scored,
+        seed=seed,
+        figures=figures,
+    )
+    logging.getLogger("tagreuse").info(f"Wrote {out}.")

@@ -1,0 +1,1 @@
+"""The report: `findings` makes the runs, `sections` their tables, and `page` the HTML."""

@@ -1,0 +1,159 @@
+"""The runs that the report makes on one dataset, and what it concludes from them."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from tagreuse import analysis, published, wording
+from tagreuse.arranged import Arranged
+from tagreuse.evaluation import Evaluation
+from tagreuse.inference import Outcomes
+from tagreuse.reuse_study import Study
+from tagreuse.summary_tables import study_findings
+from tagreuse.tables import Table, number, span
+from tagreuse_state.breadth import posts_per_resource
+from tagreuse_state.errors import TagreuseError
+
+F1, NDCG = published.METRICS
+APPROACHES = {
+    "Frequency": ("frequency",),
+    "Recency": ("recency",),
+    "Context": ("semcon",),
+    "Combination": ("girp", "bll", "bll_ac"),
+    "Social": ("folkrank", "pitf"),
+}
+GOOD_FROM, AVERAGE_FROM = 0.9, 0.5
+"""Shares of the best approach's nDCG."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    paper: Evaluation
+    timely: Evaluation
+    """The same scored posts, each predicted from earlier posts alone."""
+    study: Study
+    printed_study: Study
+    same_posts: Outcomes
+    """The outcomes of `paper`'s algorithms and then `timely`'s, side by side."""
+    has_titles: bool
+
+    @classmethod
+    def of(cls, posts: Arranged, score: Callable[[Arranged], Evaluation]) -> Self:
+        name = wording.name_of(posts.describe())
+        if not posts.stream.plan["scored"].any():
+            raise TagreuseError(f"{name} has no user with two or more posts, so none is held out")
+        logging.getLogger("tagreuse").info(f"Studying {name}.")
+        in_time = posts.without_future()
+        paper, timely = score(posts), score(in_time)
+        rows = (
+            side.stream.plan["row"][result.posts["post"] - 1].to_numpy()
+            for side, result in ((posts, paper), (in_time, timely))
+        )
+        _, first, second = np.intersect1d(*rows, return_indices=True)  # type: ignore[call-overload]
+        shared = paper.outcomes.where(first)
+        hits = np.column_stack([shared.hits, timely.outcomes.hits[second]])
+        studies = Study(posts, "default"), Study(posts, "paper")
+        has_titles = posts.dataset.posts["title"].is_not_null().any()
+        return cls(paper, timely, *studies, shared._replace(hits=hits), has_titles)
+
+    @property
+    def name(self) -> str:
+        return wording.name_of(self.paper.summary)
+
+    @property
+    def kind(self) -> str:
+        return str(self.study.summary["type"])
+
+    @property
+    def counterpart(self) -> str:
+        return published.counterpart(self.paper.summary) or ""
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        return sorted(self.paper.algorithms, key=lambda name: -self.paper[name][NDCG])
+
+    @cached_property
+    def comparisons(self) -> Table | None:
+        return self.paper.compare() if len(self.ranked) > 1 else None
+
+    @cached_property
+    def leads(self) -> dict[str, dict[str, Any]]:
+        """The best algorithm's lead over each other one, corrected as one of all the pairs."""
+        return {
+            record["baseline"]: dict(record)
+            for record in (self.comparisons.records if self.comparisons else ())
+            if record["algorithm"] == self.ranked[0] and record["metric"] == NDCG
+        }
+
+    @cached_property
+    def future(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """By algorithm and metric: what seeing later posts adds."""
+        names = self.paper.algorithms
+        pairs = [(column, column + len(names)) for column in range(len(names))]
+        found = analysis.differences(self.same_posts, pairs, (F1, NDCG), self.paper.summary["seed"])
+        return dict(zip(names, found, strict=True))
+
+    @cached_property
+    def approaches(self) -> dict[str, float]:
+        """Each approach's best nDCG, as a share of the best approach's."""
+        scores = {
+            approach: max(self.paper[name][NDCG] for name in run)
+            for approach, names in APPROACHES.items()
+            if (run := [name for name in names if name in self.ranked])
+        }
+        return {approach: score / (max(scores.values()) or 1) for approach, score in scores.items()}
+
+    def in_brief(self) -> dict[str, str]:
+        counts = self.paper.summary["dataset"]
+        return {
+            "Data": f"A {self.kind} folksonomy: {counts['posts']:,} posts by {counts['users']:,} "
+            f"users, {posts_per_resource(counts):.2f} to a resource.",
+            "Reuse": self._reuse(),
+            "Prediction": self._prediction(),
+            "Seeing the future": self._future(),
+        }
+
+    def _reuse(self) -> str:
+        fits, trends = self.study.summary, []
+        words = {
+            "frequency": "frequency",
+            "recency": "time since the last use",
+            "context": "context",
+        }
+        for factor, word in words.items():
+            if fit := fits[factor]:
+                low, high = fit["k_interval"] or (fit["k"], fit["k"])
+                trend = "rises" if low > 0 else "falls" if high < 0 else "shows no clear trend"
+                trends.append(f"{trend} with {word} (k = {number(fit['k'], 2)})")
+        overall = [f"Reuse {wording.listed(trends)}."] if trends else []
+        return " ".join([*overall, *study_findings(fits, with_r2=False)])
+
+    def _prediction(self) -> str:
+        best, *others = self.ranked
+        score = f"{self.paper[best][NDCG]:.3f} {span(self.paper.summary['intervals'][best][NDCG])}"
+        sentence = f"{best} scores highest, with an nDCG of {score.strip()}."
+        if not others or self.leads[others[0]]["p_holm"] is None:
+            return sentence
+        close = [name for name in others if self.leads[name]["p_holm"] >= analysis.SIGNIFICANT]
+        if close:
+            return f"{sentence} Its lead over {wording.listed(close)} is not significant."
+        runner_up = f"{others[0]} ({self.paper[others[0]][NDCG]:.3f})"
+        return f"{sentence} It is significantly ahead of all others, the next being {runner_up}."
+
+    def _future(self) -> str:
+        gains = {name: found[NDCG]["difference"] for name, found in self.future.items()}
+        name = max(gains, key=lambda name: abs(gains[name]))
+        if abs(gains[name]) < 0.0005:
+            return "Hiding later posts changes no algorithm's nDCG."
+        return (
+            f"Hiding later posts changes {name} most: its nDCG goes from "
+            f"{self.paper[name][NDCG]:.3f} to {self.timely[name][NDCG]:.3f}."
+        )
+
+
+def grade(share: float) -> str:
+    return "+" if share >= GOOD_FROM else "+/−" if share >= AVERAGE_FROM else "−"

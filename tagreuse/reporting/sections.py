@@ -1,0 +1,145 @@
+"""The report's tables, each of which covers all of its datasets."""
+
+from collections.abc import Callable, Sequence
+
+from tagreuse import published, wording
+from tagreuse.analysis import difference_cells, significance_notes
+from tagreuse.reporting.findings import (
+    APPROACHES,
+    AVERAGE_FROM,
+    F1,
+    GOOD_FROM,
+    NDCG,
+    Findings,
+    grade,
+)
+from tagreuse.summary_tables import JACKKNIFE_NOTE, METHODS, estimate_cells, slope_cells
+from tagreuse.tables import Cell, Table, number
+from tagreuse_state.reuse import FACTORS
+
+Columns = dict[str, list[Cell]]
+
+
+def _stacked(
+    title: str,
+    found: Sequence[Findings],
+    columns_of: Callable[[Findings], Columns],
+    notes: Sequence[str],
+) -> Table:
+    """Each dataset's rows under its name. A column that is blank for all is left out."""
+    columns: Columns = {"data": []}
+    for findings in found:
+        for heading, cells in columns_of(findings).items():
+            columns.setdefault(heading, []).extend(cells)
+        columns["data"] += [Cell(findings.name), *[Cell("")] * (len(cells) - 1)]
+    columns = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
+    protocols = dict.fromkeys(wording.protocol_note(it.paper.summary, False) for it in found)
+    rows = list(zip(*columns.values(), strict=True))
+    return Table(title, list(columns), rows, [*protocols, *notes], labels=2)
+
+
+def _transposed(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Columns:
+    return dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def slopes(found: Sequence[Findings]) -> Table:
+    def columns(findings: Findings) -> Columns:
+        rows = [[Cell(factor), *slope_cells(findings.study.summary[factor])] for factor in FACTORS]
+        rival = (findings.study.summary["recency"] or {}).get("exponential")
+        for factor, row in zip(FACTORS, rows, strict=True):
+            row.append(Cell(number(rival["r2"]) if rival and factor == "recency" else ""))
+        return _transposed(["factor", "slope k", "R²", "R² of an exponential"], rows)
+
+    return _stacked("The fits of Figure 1", found, columns, [METHODS["default"], JACKKNIFE_NOTE])
+
+
+def printed_slopes(found: Sequence[Findings]) -> Table:
+    def columns(findings: Findings) -> Columns:
+        printed = published.SLOPES.get(findings.counterpart)
+        rows = [
+            [
+                Cell(factor),
+                *slope_cells(findings.printed_study.summary[factor]),
+                *(slope_cells(printed[factor]) if printed else [Cell("")] * 2),
+            ]
+            for factor in FACTORS
+        ]
+        return _transposed(["factor", "slope k", "R²", "published k", "published R²"], rows)
+
+    return _stacked("The fits by the paper's own method", found, columns, [METHODS["paper"]])
+
+
+def accuracy(found: Sequence[Findings]) -> Table:
+    def columns(findings: Findings) -> Columns:
+        result, names = findings.paper, findings.paper.algorithms
+        printed = published.ACCURACY.get(findings.counterpart, {})
+        columns = {"algorithm": [*map(Cell, names)]}
+        for place, (metric, short) in enumerate(((F1, "F1"), (NDCG, "nDCG"))):
+            intervals = [result.summary["intervals"][name][metric] for name in names]
+            columns[metric] = estimate_cells([result[n][metric] for n in names], intervals, True)
+            columns[f"published {short}"] = [
+                Cell(number(printed[name][place]) if name in printed else "") for name in names
+            ]
+        leads = [findings.leads.get(name) for name in names]
+        return columns | {"p": [difference_cells(it)[1] if it else Cell("") for it in leads]}
+
+    notes = [
+        *wording.metric_notes(published.METRICS),
+        "Brackets hold 95% bootstrap intervals over users, and bold marks the best. p is from a "
+        "paired t-test of the nDCG against the best, after Holm's correction for all pairs.",
+    ]
+    if any(findings.counterpart for findings in found):
+        notes.append(
+            "semcon comes out a little above the published value, because the authors' program "
+            "orders tags differently when all score zero."
+        )
+    return _stacked("Table 2. Prediction accuracy", found, columns, notes)
+
+
+def guideline(found: Sequence[Findings]) -> Table:
+    def columns(findings: Findings) -> Columns:
+        shares, printed = findings.approaches, published.GUIDELINE[findings.kind]
+        return {
+            "verdict": [Cell("from these results"), Cell(f"the paper's, for {findings.kind}")]
+        } | {
+            approach: [
+                Cell(grade(shares[approach]), f"{int(100 * shares[approach])}%", bold=True)
+                if approach in shares
+                else Cell("not run"),
+                Cell(mark),
+            ]
+            for approach, mark in zip(APPROACHES, printed, strict=True)
+        }
+
+    members = "; ".join(f"{name}: {', '.join(names)}" for name, names in APPROACHES.items())
+    notes = [
+        f"The rule: take each approach's best {NDCG}, as a share of the best approach's. "
+        f"+ is from {GOOD_FROM:.0%}, +/− from {AVERAGE_FROM:.0%}, and − below that. {members}.",
+        *wording.metric_notes([NDCG]),
+    ]
+    return _stacked("Table 3. Which approach suits which folksonomy", found, columns, notes)
+
+
+def future(found: Sequence[Findings]) -> Table:
+    def columns(findings: Findings) -> Columns:
+        names = findings.paper.algorithms
+        columns = {"algorithm": [*map(Cell, names)]}
+        for metric, short in (F1, "F1"), (NDCG, "nDCG"):
+            for side, result in ("paper", findings.paper), ("past only", findings.timely):
+                columns[f"{short}, {side}"] = [Cell(number(result[n][metric], 4)) for n in names]
+            gains = (findings.future[name][metric] for name in names)
+            columns[f"{short} gained"] = [
+                difference_cells(gain)[0] if gain["difference"] or gain["low"] else Cell("0")
+                for gain in gains
+            ]
+        return columns
+
+    notes = [
+        "Past only: the same posts at the same times, each predicted from the posts before it, "
+        f"earlier scored ones included. F1 is {F1} and nDCG is {NDCG}.",
+        *wording.metric_notes(published.METRICS),
+        *significance_notes(len(found[0].paper.algorithms)),
+    ]
+    return _stacked(
+        "Table 4. What the paper's protocol gains from later posts", found, columns, notes
+    )
