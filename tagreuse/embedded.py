@@ -42,8 +42,8 @@ def run(
 
     with Store(folder) as store:
         fingerprint = stream.fingerprint.encode()
-        engine, stored_fingerprint = store.load() or (Engine(settings), fingerprint)
-        _check_resumable(engine, settings, stored_fingerprint == fingerprint, len(stream), folder)
+        engine, note = store.load() or (Engine(settings), fingerprint)
+        _check_resumable(engine, settings, note, fingerprint, len(stream), folder)
         due = time.monotonic() + CHECKPOINT_SECONDS
         for _ in _steps(engine, stream, on_progress, on_ranked):
             if time.monotonic() > due or engine.position == len(stream):
@@ -53,11 +53,13 @@ def run(
 
 
 def _check_resumable(
-    engine: Engine, settings: Settings, same_data: bool, posts: int, folder: Path
+    engine: Engine, settings: Settings, note: bytes, fingerprint: bytes, posts: int, folder: Path
 ) -> None:
     if engine.settings != settings:
         difference = "other settings"
-    elif not same_data:
+    elif note.startswith(b"live:"):
+        difference = "live posts"
+    elif note != fingerprint:
         difference = "other data"
     elif engine.position > posts:
         difference = "live posts on top of this data"

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,6 +18,7 @@ from tagreuse.progress import progress_bar
 from tagreuse.rankings import EngineLists, hits_of, judged
 from tagreuse.summary_tables import results_table
 from tagreuse.tables import Table, Tabular
+from tagreuse_state.algorithms import Choice
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import HEADLINES, MEANS, per_post
 from tagreuse_state.settings import Settings
@@ -172,11 +174,17 @@ class Evaluation(Tabular):
         return wording.headline_pair(self.summary["protocol"]) if default is None else default
 
     def _column(self, algorithm: str) -> int:
-        if algorithm not in self.algorithms:
-            raise TagreuseError(
-                f"{algorithm!r} wasn't evaluated; these were: {', '.join(self.algorithms)}"
-            )
-        return self.algorithms.index(algorithm)
+        return column_of(algorithm, self.algorithms)
+
+
+def column_of(algorithm: str, algorithms: Sequence[str]) -> int:
+    """Ours may be spelled in any way that `evaluate` takes: `bll:d=0.5` is `bll`."""
+    if algorithm not in algorithms:
+        with suppress(TagreuseError):
+            algorithm = str(Choice.parse(str(algorithm)))
+    if algorithm not in algorithms:
+        raise TagreuseError(f"{algorithm!r} is not among the algorithms: {', '.join(algorithms)}")
+    return algorithms.index(algorithm)
 
 
 def check_metrics(metrics: Sequence[str]) -> list[str]:

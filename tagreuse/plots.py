@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tagreuse import published, wording
 from tagreuse.analysis import GROUPINGS, Grouping
@@ -61,16 +61,19 @@ class Plot(Figure):
             options.setdefault("dpi", 150)
             super().savefig(*arguments, **options)
 
-    def encoded(self, kind: str) -> bytes:
-        """The file's bytes, without a date, so that equal results give equal files."""
-        buffer = io.BytesIO()
-        self.savefig(
-            buffer, format=kind, metadata={"CreationDate" if kind == "pdf" else "Date": None}
-        )
-        return buffer.getvalue()
+    def as_files(self) -> dict[str, bytes]:
+        """SVG and PDF, without a date, so that equal results give equal files."""
+        svg = self._encoded("svg", Date=None)
+        self.set_layout_engine(None)  # Laying it out once is enough, and takes half the time.
+        return {"svg": svg, "pdf": self._encoded("pdf", CreationDate=None)}
 
     def _repr_png_(self) -> bytes:
-        return self.encoded("png")
+        return self._encoded("png")
+
+    def _encoded(self, kind: str, **metadata: None) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format=kind, metadata=metadata)
+        return buffer.getvalue()
 
 
 @contextmanager
@@ -124,7 +127,7 @@ def _draw_fit(axes: Axes, pools: pl.DataFrame, fit: dict[str, Any], as_in_paper:
         low, high = axis.get_view_interval()
         axis.set_major_locator(LogLocator(subs=(1,) if high / low > crowded else (1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())
 
 
 def _merged(pools: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from producers.formulas import unescape
+from producers.options import LoadOptions
+from producers.reading.files import File
+from producers.reading.table import Reading
+from producers.reading.tag_lists import TagLists
+from producers.reading.text import blocks
 from tagreuse.exports import NOTHING, recoded
 from tagreuse.plugins import LIST_SCHEMA
 from tagreuse_state.errors import TagreuseError
@@ -45,20 +50,20 @@ def read_predictions(source: Predictions, posts: pl.DataFrame) -> dict[str, pl.D
 
 
 def _read(path: Path) -> pl.DataFrame:
-    suffix = path.suffix.lower()
-    with path.open("rb") as file:
-        if suffix == ".parquet":
-            return pl.read_parquet(file)
-        if suffix in (".jsonl", ".ndjson"):
-            return pl.read_ndjson(file, infer_schema_length=None)
-        if suffix in (".csv", ".tsv"):
-            rows = pl.read_csv(
-                file, separator="," if suffix == ".csv" else "\t", infer_schema=False
-            )
-            return rows.with_columns(unescape(pl.all()))
-        if suffix in (".run", ".trec"):
-            return _trec_run(pl.read_lines(file)["line"])
-    raise ValueError("its name must end in .csv, .tsv, .parquet, .jsonl or, for TREC, .run")
+    file = File.at(path)
+    suffix = file.plain.suffix.lower()
+    if suffix == ".parquet":
+        return pl.read_parquet(file.read())
+    if suffix not in (".csv", ".tsv", ".jsonl", ".run"):
+        raise ValueError("its name must end in .csv, .tsv, .parquet, .jsonl or, for TREC, .run")
+    text = "".join(blocks(file, Reading(LoadOptions()))).lstrip("\r\n").encode()
+    if suffix == ".jsonl":
+        return pl.read_ndjson(text, infer_schema_length=None)
+    if suffix == ".run":
+        return _trec_run(pl.read_lines(text)["line"])
+    separator = max(",;\t", key=text[: text.find(b"\n")].decode().count)
+    rows = pl.read_csv(text, separator=separator, infer_schema=False)
+    return rows.with_columns(unescape(pl.all()))
 
 
 def _trec_run(lines: pl.Series) -> pl.DataFrame:
@@ -97,9 +102,8 @@ def _tidied(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 def _tag_lists(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.cast(pl.List(pl.String))
-    if cells.str.contains(r"""^\[\s*["']""").any():
-        raise ValueError("its tags are lists written as code; join them with commas instead")
-    return cells.str.split(",")
+    separator = None if cells.str.starts_with("[").all() else ","
+    return TagLists(Reading(LoadOptions()), "the tags", separator).split(cells.to_frame())
 
 
 def _numbers(cells: pl.Series) -> pl.Series:

@@ -52,7 +52,7 @@ GUIDELINE = {
 
 CREDITS = {
     "movielens": "MovieLens 10M is published by GroupLens, University of Minnesota.",
-    "lastfm": "The Last.fm data (www.last.fm) is from HetRec 2011, by Cantador, Brusilovsky and "
+    "lastfm": "The Last.fm data (www.lastfm.com) is from HetRec 2011, by Cantador, Brusilovsky and "
     "Kuflik.",
 }
 

@@ -30,9 +30,9 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
     if papers[0].summary.get("contributions"):
         figures["factors"] = plots.contributions(papers)
     files = {
-        f"{name}.{kind}": figure.encoded(kind)
+        f"{name}.{kind}": content
         for name, figure in figures.items()
-        for kind in _MEDIA_TYPES
+        for kind, content in figure.as_files().items()
     }
     known = {result.summary["known_as"] for result in papers}
     environment = jinja2.Environment(

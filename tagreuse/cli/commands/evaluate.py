@@ -63,11 +63,13 @@ def command(
 
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET.
     """
-    from tagreuse.evaluation import check_metrics
+    from tagreuse.evaluation import check_metrics, column_of
     from tagreuse.summary_tables import study_table
 
     refuse_overwriting([data, *predictions], [rankings, per_post])
     shown = check_metrics(metrics) if metrics else []
+    if baseline and not predictions:
+        column_of(baseline, settings.algorithms)
     result = tagreuse.evaluate(
         tagreuse.load(data, **vars(load_options)),
         settings.algorithms,

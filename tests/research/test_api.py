@@ -1,0 +1,55 @@
+import pkgutil
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tagreuse
+from tests.research.helpers import SMALL
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_no_submodule_shadows_an_export():
+    submodules = {module.name for module in pkgutil.iter_modules(tagreuse.__path__)}
+    assert not submodules & set(tagreuse.__all__)
+    assert all(callable(getattr(tagreuse, name)) for name in tagreuse.__all__)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "polars", "rich"}),
+        (["stats", SMALL], {"matplotlib", "jinja2"}),
+        (["evaluate", SMALL, "--algorithms", "counting"], {"matplotlib", "scipy.stats", "jinja2"}),
+    ],
+)
+def test_commands_import_only_what_they_need(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "tagreuse", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = set(re.findall(r"\| +(\S+)$", log, re.MULTILINE))
+    assert "click" in imported
+    assert not imported & unwanted
+
+
+def test_results_show_in_a_notebook():
+    result = tagreuse.evaluate(SMALL, "bll,mp_r")
+    assert f"{result['bll']['f1@5']:.4f}" in result._repr_html_()
+    assert result.to_frame()["algorithm"].to_list() == ["bll", "mp_r"]
+    curve = result.plot("precision-recall").axes[0].lines[1]
+    assert curve.get_xydata()[4].tolist() == [
+        result["mp_r"][m] for m in ("recall@5", "precision@5")
+    ]
+    assert result.plot("time")._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.DOTALL)
+    assert len(blocks) >= 5
+    names = {}
+    for block in blocks:
+        exec(block.replace('"lastfm"', repr(SMALL)), names)
+    assert (tmp_path / "report.html").exists()

@@ -1,0 +1,116 @@
+import dataclasses
+import shutil
+
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import tagreuse
+from tagreuse.api import arranged
+from tagreuse.reporting.findings import grade
+from tagreuse_state.settings import Split
+from tests.research.helpers import SMALL, cli, dataset_of
+from tests.support import unavailable
+
+HOSTILE = "<img src=x onerror=alert(1)> $a_$ & co"
+OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+OFFLINE += "--disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        unavailable("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
+
+
+def opened(browser, path):
+    """The page, which must load with no error and no other file."""
+    page, trouble = browser.new_page(offline=True), []
+    page.on("request", lambda it: it.url == path.as_uri() or trouble.append(it.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.goto(path.as_uri())
+    assert trouble == []
+    return page
+
+
+def rows_of(page, caption):
+    rows = page.locator(f"table:has(caption:has-text('{caption}')) tr").all_inner_texts()
+    head, *body = (row.split("\t") for row in rows)
+    return [dict(zip(head, row, strict=True)) for row in body]
+
+
+@pytest.mark.browser
+def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
+    data = dataclasses.replace(tagreuse.load(SMALL), name=HOSTILE)
+    narrow = tagreuse.load("sim:flickr:scale=0.01")
+    tagreuse.report([data, narrow], tmp_path / "a.html", figures=tmp_path / "figures")
+    page = opened(browser, tmp_path / "a.html")
+
+    assert page.locator(".card h3").first.inner_text() == f"{HOSTILE} (simulated)"
+    assert "no context factor" in page.locator(".card").last.inner_text()
+    assert "not the paper's" in page.locator("header").inner_text()
+    assert page.locator("th:has-text('published')").count() == 0
+    images = page.evaluate("[...document.images].map(it => [it.naturalWidth, it.alt])")
+    assert all(width > 600 and alt for width, alt in images)
+    assert len(list((tmp_path / "figures").iterdir())) == 2 * len(images) >= 12
+    for link in page.locator("nav a").all():
+        assert page.locator(link.get_attribute("href")).count() == 1
+    for name, start in (
+        ("reuse.pdf", b"%PDF"),
+        ("reuse.svg", b"<?xml"),
+        ("accuracy.tex", b"\\begin"),
+    ):
+        with page.expect_download() as download:
+            page.click(f"a[download='{name}']")
+        assert download.value.path().read_bytes().startswith(start)
+
+    expected = tagreuse.evaluate(data, "bll", protocol="paper")["bll"]["f1@5"]
+    bll = next(row for row in rows_of(page, "Table 2") if row["algorithm"] == "bll")
+    assert bll["f1@5"].startswith(f"{expected:.4f} [")
+    assert rows_of(page, "Table 3")[2]["Context"] == "− 0%"
+    page.set_viewport_size({"width": 380, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+@pytest.mark.browser
+@pytest.mark.real_data
+def test_the_papers_data_gets_the_published_values(browser, real_data, tmp_path):
+    out = tmp_path / "a.html"
+    done = cli("report", real_data / "lastfm-2k", "--algorithms", "counting", "--out", out)
+    assert done.exit_code == 0
+    page = opened(browser, out)
+    assert rows_of(page, "Table 1")[0]["posts"] == "71,062"
+    accuracy = {row["algorithm"]: row for row in rows_of(page, "Table 2")}
+    assert accuracy["bll_ac"]["published F1"] == "0.251"
+    assert accuracy["bll_ac"]["f1@5"].startswith("0.251")
+    # LastFM's times depend on the protocol, so these two would differ if the sides' times did.
+    gains = {row["algorithm"]: row["nDCG gained"] for row in rows_of(page, "Table 4")}
+    assert gains["bll"] == gains["recency"] == "0"
+    assert gains["mp_r"].startswith("+0.03")
+    assert "last two have the same time" in page.locator("#data").inner_text()
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle_ties": True, "sample": 20, "seed": 4}])
+def test_hiding_the_future_changes_only_the_order(options):
+    data = tagreuse.load(SMALL)
+    coarse = data.posts.with_columns(last_row_time=pl.col("time") // 1e6 * 1e6)
+    paper = arranged(dataclasses.replace(data, posts=coarse), Split("paper", **options))
+    sides = paper.stream.frame, paper.without_future().stream.frame
+    first, second = (side.drop("held_out").sort("user", maintain_order=True) for side in sides)
+    assert first.equals(second)
+    assert sides[1]["time"].is_sorted()
+    assert not sides[0]["time"].is_sorted()
+
+
+def test_the_guidelines_rule():
+    assert [grade(share) for share in (1, 0.9, 0.89, 0.5, 0.49)] == ["+", "+", "+/−", "+/−", "−"]
+
+
+def test_a_tiny_log_gets_a_report_or_the_reason_why_not(tmp_path):
+    posts = [("me", "a", 1, ["x"]), ("me", "b", 2, ["y"])]
+    tagreuse.report(dataset_of(posts), tmp_path / "a.html", algorithms="mp_r")
+    assert "no slope for recency" in (tmp_path / "a.html").read_text("utf-8")
+    with pytest.raises(tagreuse.TagreuseError, match="two or more posts"):
+        tagreuse.report(dataset_of(posts[:1]), tmp_path / "b.html")
