@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
+
 from producers import named
 from producers.dataset import Dataset
 from producers.layouts import detect, frames
@@ -33,7 +35,7 @@ def load(source: object, options: LoadOptions = LoadOptions()) -> Dataset:  # no
         return _simulated(source.removeprefix("sim:"), options)
     reading = Reading(options)
     if not isinstance(source, str | os.PathLike):
-        if type(source).__name__ not in ("DataFrame", "LazyFrame") and not hasattr(source, "iloc"):
+        if not (isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "itertuples")):
             raise TagreuseError(
                 f"Can't load a {type(source).__name__}. Give a path, a dataset's name, "
                 "or a pandas or polars frame."

@@ -45,6 +45,10 @@ class Links(HTMLParser):
         if tag == "a":
             self.title = []
 
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        self.title.append("<![")  # is text here, but makes the base class fail
+        return i + 3
+
     def handle_data(self, data: str) -> None:
         self.title.append(data)
 

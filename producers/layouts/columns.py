@@ -125,8 +125,8 @@ def _describe(header: Sequence[str], places: dict[str, int], reading: Reading) -
 
 def with_one_time(batch: pl.DataFrame) -> pl.DataFrame:
     """Join a column of dates and a column of clock times."""
-    if "date" not in batch.columns:
-        return batch
+    if "date" not in batch or any(batch.schema[name].is_nested() for name in ("date", "time")):
+        return batch.drop("date", strict=False)
     time = pl.col("time").cast(pl.String).str.replace(r"^1899-12-3\d ", "")  # a workbook's day 0
     date = pl.col("date").cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
     is_clock = time.str.contains(r"^\s*\d\d?:")

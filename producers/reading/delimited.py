@@ -14,6 +14,8 @@ from producers.reading.table import flag
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 PROSE = ("title", "text")
 """Cells that may span lines. In any other, that is the mark of a quote left open."""
+WIDEST_REGULAR = 200
+"""With more columns, the pattern of a regular row is slower than the `csv` module."""
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
@@ -69,18 +71,21 @@ def matches(blocks: Iterator[str], pattern: str, expected: str) -> Iterator[pl.D
 def rows(blocks: Iterator[str], dialect: Dialect) -> Iterator[pl.DataFrame]:
     """Rows of separated cells, without the blank ones.
 
-    polars splits a block in which every line is one whole row. It can't name a line or get past
-    a stray quote, so any other block goes to the `csv` module.
+    polars splits a block as far as its rows are regular. It can't name a line or get past a
+    stray quote, so the `csv` module takes the rest of that block.
     """
     line, skip, block = 1, dialect.skip_lines, ""
     while block := block or next(blocks, ""):
         if skip:
             *skipped, block = block.split("\n", skip)
             line, skip = line + len(skipped), skip - len(skipped)
-        elif (cells := _regular(block, dialect, line)) is not None:
-            line, block = line + cells.height, ""
+            continue
+        if regular := _regular_start(block, dialect):
+            cells, consumed = _regular(regular, dialect, line)
+            block = block[len(regular) :]
+            line += consumed
             yield without_blanks(cells)
-        else:
+        if block:
             cells, consumed, block = _irregular(block, blocks, dialect, line)
             line += consumed
             yield without_blanks(cells)
@@ -95,25 +100,40 @@ def without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.remove(*empty, *sound)
 
 
-def _regular(block: str, dialect: Dialect, line: int) -> pl.DataFrame | None:
-    separator, data = dialect.separator, block.encode()
-    quoted = dialect.quotes and b'"' in data
-    if dialect.backslashes and b"\\" in data:
-        return None
-    between = f"\\x{ord(separator):02x}"
-    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\r\\n{between}]*)' if quoted else f"[^\\r\\n{between}]*"
-    row = f"{cell}(?:{between}{cell}){{{dialect.width - 1}}}"
-    if dialect.width > 200 or not pl.Series([block]).str.contains(rf"\A(?:(?:{row})?\r?\n)*\z")[0]:
-        return None
-    cells = pl.scan_csv(
-        separator.encode() * (dialect.width - 1) + b"\n" + data,  # the first row sets the width
+def _regular_start(block: str, dialect: Dialect) -> str:
+    """The leading rows that are blank or have the right number of well-quoted cells."""
+    if dialect.width > WIDEST_REGULAR:
+        return ""
+    between = f"\\x{ord(dialect.separator):02x}"
+    special = between + r"\r\n" + '"' * dialect.quotes + r"\\" * dialect.backslashes
+    one_line = {place for name, place in dialect.columns.items() if name not in PROSE}
+
+    def cell(place: int) -> str:
+        breaks = r"\n" if place in one_line else r"\t"  # see `_swallowed_rows`
+        return f'(?:"(?:[^"{breaks}]|"")*"|[^{special}]*)' if dialect.quotes else f"[^{special}]*"
+
+    row = between.join(map(cell, range(dialect.width)))
+    found: str = pl.Series([block]).str.extract_all(rf"\A(?:(?:{row})?\r?\n)*").explode()[0]
+    return found
+
+
+def _regular(block: str, dialect: Dialect, first_line: int) -> tuple[pl.DataFrame, int]:
+    """The rows in `block`, and the number of lines they span."""
+    sets_width = dialect.separator * (dialect.width - 1) + "\n"
+    cells = pl.read_csv(
+        (sets_width + block).encode(),
         has_header=False,
-        separator=separator,
-        quote_char='"' if quoted else None,
+        separator=dialect.separator,
+        quote_char='"' if dialect.quotes else None,
         schema={str(place): pl.String for place in range(dialect.width)},
-    )
-    named = cells.select(**{name: str(place) for name, place in dialect.columns.items()})
-    return named.collect()[1:].with_row_index("line", line)
+    )[1:]
+    lines = block.count("\n") if '"' in block else cells.height
+    line = pl.int_range(first_line, first_line + cells.height, dtype=pl.UInt32)
+    if lines > cells.height:
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        line += breaks.cum_sum() - breaks
+    named = {name: str(place) for name, place in dialect.columns.items()}
+    return cells.select(line=line, **named), lines
 
 
 def _irregular(
@@ -150,11 +170,12 @@ def _irregular(
 
 
 def _swallowed_rows(cells: list[str], dialect: Dialect) -> bool:
-    short = (
-        cells[at] for name, at in dialect.columns.items() if name not in PROSE and at < len(cells)
-    )
+    """Whether a quote was left open and another closed it. Prose has commas, but hardly tabs."""
+    if dialect.separator != "\t":
+        places = (at for name, at in dialect.columns.items() if name not in PROSE)
+        cells = [cells[at] for at in places if at < len(cells)]
     return dialect.quotes and any(
-        "\n" in cell and cell.count(dialect.separator) >= dialect.width - 1 for cell in short
+        "\n" in cell and cell.count(dialect.separator) >= dialect.width - 1 for cell in cells
     )
 
 

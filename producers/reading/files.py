@@ -87,6 +87,7 @@ def reporting_damage(label: str) -> Iterator[None]:
     except (
         EOFError,
         OSError,
+        ValueError,
         lzma.LZMAError,
         tarfile.TarError,
         zipfile.BadZipFile,

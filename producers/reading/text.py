@@ -8,7 +8,16 @@ from producers.reading.limits import HEADER_SEARCH, MAX_LINE_LENGTH
 from producers.reading.table import Reading
 from tagreuse_state.errors import TagreuseError
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "latin-1",
+]
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not text, until the row they are in is rejected."""
 codecs.register_error("tagreuse.mark", lambda error: (UNDECODABLE, error.end))
@@ -37,7 +46,7 @@ def _detect(file: File, chunk: bytes, reading: Reading) -> str:
     import chardet
 
     found = chardet.detect(
-        chunk, max_bytes=len(chunk), include_encodings=ENCODINGS, no_match_encoding="latin-1"
+        chunk, max_bytes=len(chunk), include_encodings=ENCODINGS, prefer_superset=True
     )
     if not found["encoding"]:
         raise TagreuseError(

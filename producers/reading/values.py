@@ -1,29 +1,39 @@
 """From Python's values, of whatever types, to a column."""
 
 import json
+import re
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from producers.reading.text import UNDECODABLE
 
+NAME_KEYS = ("name", "tag", "text", "username", "screen_name", "id")
+"""Where an object has its text, as in `"user": {"id": 7}` or `"tags": [{"name": "a"}]`."""
+
 
 def series(values: list[Any]) -> pl.Series:
-    """Lists of text if every value is a collection, else text."""
+    """Numbers if every value is one, lists of text if every value is a collection, else text."""
     kinds = set(map(type, values)) - {type(None)}
-    try:
-        if kinds <= {str} or kinds in ({int}, {float}):
-            return pl.Series(values, dtype=None if kinds else pl.String)
-        if kinds == {list} and all(
-            type(item) is str for items in values if items for item in items
-        ):
-            return pl.Series(values, dtype=pl.List(pl.String))
-    except (UnicodeError, OverflowError, TypeError):
-        pass  # half a surrogate pair, or a number beyond 64 bits
+    # Half a surrogate pair or a huge number needs the closer look below.
+    with suppress(UnicodeError, OverflowError, TypeError):
+        if kinds in ({str}, {int}, {float}, {bool}):
+            return pl.Series(values)
+        if kinds == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
+            return _lists(values)
+    if not kinds:
+        return pl.repeat(None, len(values), dtype=pl.String, eager=True)
     if all(value is None or _is_collection(value) for value in values):
-        lists = [None if items is None else _texts(items) for items in values]
-        return pl.Series(lists, dtype=pl.List(pl.String))
+        return _lists([None if items is None else _texts(items) for items in values])
     return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def _lists(values: list[Any]) -> pl.Series:
+    """By way of JSON, which is several times faster than polars' constructor."""
+    encoded = pl.Series([json.dumps(values, ensure_ascii=False)])
+    return encoded.str.json_decode(pl.List(pl.List(pl.String))).explode()
 
 
 def _is_collection(value: object) -> bool:
@@ -31,22 +41,18 @@ def _is_collection(value: object) -> bool:
 
 
 def _texts(items: Any) -> list[str | None]:
-    return [_text(item) for item in (sorted(items, key=str) if isinstance(items, set) else items)]
+    ordered = sorted(items, key=str) if isinstance(items, set | frozenset) else items
+    return [None if _is_collection(item) else _text(item) for item in ordered]
 
 
 def _text(value: Any) -> str | None:
-    if isinstance(value, dict):  # as in "user": {"id": 7} or "tags": [{"name": "a"}]
-        names = ("name", "tag", "text", "username", "screen_name", "id")
-        value = next((value[name] for name in names if name in value), None)
+    if isinstance(value, dict):
+        value = next((value[key] for key in NAME_KEYS if key in value), None)
     if value is None or isinstance(value, dict):
         return None
-    if _is_collection(value):
-        return json.dumps([_text(item) for item in value if item and not _is_collection(item)])
+    if _is_collection(value):  # a list among cells of text, to be split with them
+        return json.dumps(list(filter(None, _texts(value))))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     text = value.decode(errors="tagreuse.mark") if isinstance(value, bytes) else str(value)
-    return (
-        "".join(UNDECODABLE if "\ud800" <= c <= "\udfff" else c for c in text)
-        if not text.isascii()
-        else text
-    )
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", UNDECODABLE, text)

@@ -1,6 +1,7 @@
 """Files as people save them, and files that can't be read."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -9,6 +10,8 @@ import zipfile
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.readers.helpers import CLEAN, POSTS, T, posts, read, refusal
 
@@ -96,6 +99,19 @@ def test_a_malformed_row_is_named_by_line_or_skipped(put, request, monkeypatch, 
     assert dataset.skipped["malformed rows"] == 1
 
 
+@settings(max_examples=40)
+@given(st.lists(st.text('a,"\n é', max_size=5), min_size=1, max_size=12), st.booleans())
+def test_quoted_cells_are_read_as_the_csv_module_wrote_them(put, small_chunks, titles, crlf):
+    written = io.StringIO()
+    writer = csv.writer(written, lineterminator="\r\n" if crlf else "\n")
+    writer.writerow(["user", "ignored", "tag", "title", "time"])
+    writer.writerows(["u", title, "a", title, T] for title in titles)
+    content = written.getvalue()
+    found = read(put("x.csv", content)).posts["title"].to_list()
+    assert found == [title.strip() or None for title in titles]
+    assert f"line {content.count(chr(10)) + 1}: " in refusal(put("x.csv", content + "u,,a,,x\n"))
+
+
 def test_the_first_malformed_row_is_the_one_named(put):
     assert "line 2: 'x' is not" in refusal(put("x.csv", f"{HEADER}u,r,a,x\nu,r\n"))
 
@@ -104,6 +120,11 @@ def test_a_tab_separated_file_need_not_quote(put):
     rows = ['"open', "plain", '"Odd" Al']
     source = put("x.tsv", "user\ttag\ttime\n" + "".join(f"u\t{tag}\t{T}\n" for tag in rows))
     assert read(source).posts["spellings"].to_list() == [[tag] for tag in rows]
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(put):
+    source = put("x.tsv", f'user\ttext\ttime\nu\t"so #a\t{T}\nv\t#b she said"\t{T}\n')
+    assert posts(source) == [("u", "1", T, ["a"]), ("v", "2", T, ["b"])]
 
 
 def test_a_malformed_json_line_is_named_or_skipped(put):

@@ -76,6 +76,11 @@ def test_pints_drops_machine_tags(put):
     assert dataset.skipped == {"machine tags": 7, "posts without tags": 1}
 
 
+def test_a_dump_may_have_been_saved_with_another_separator(put):
+    assert posts(put("x.csv", f'{WHEN},1,2,"a,b",\n')) == [("1", "2", T, ["a,b"])]
+    assert posts(put("x.csv", f"1;2;{T};a,b;\n")) == [("1", "2", T, ["a", "b"])]
+
+
 def test_other_layouts_keep_what_looks_like_a_machine_tag(put):
     assert posts(put("tags.dat", f"1::2::imported::{T}\n"))[0][3] == ["imported"]
 
