@@ -18,13 +18,13 @@ from tagreuse.predictions import Predictions, read_predictions
 from tagreuse.progress import progress_bar
 from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, with_decays
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.protocols import Stream, arrange
-from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, check_run_name
+from tagreuse_state.protocols import arrange
+from tagreuse_state.settings import Protocol, Split, StudyMethod, check_run_name
 
 if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need.
     import pandas
 
-    from tagreuse.evaluation import Evaluation
+    from tagreuse.evaluation import Evaluation, OutsideLists
     from tagreuse.reuse_study import Study
 
 Data: TypeAlias = "Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
@@ -88,6 +88,9 @@ def evaluate(
         state: Keep the state in RocksDB in this folder, under the name `run`, and resume from it.
         study: Also run the reuse study, into `summary["study"]`.
     """
+    from tagreuse.evaluation import Evaluation
+    from tagreuse.runs import Run
+
     names, own = _sort_out(algorithms)
     decays = [decay] if isinstance(decay, int | float) else decay
     if isinstance(predictions, str | os.PathLike | pl.DataFrame):
@@ -96,8 +99,10 @@ def evaluate(
     chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
     folder = None if state is None else Path(state) / check_run_name(run)
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
-    study = study and _method(study)
-    return _evaluation(posts, chosen, own, predictions, refit_growth, folder, study)
+    with progress_bar("Evaluating", len(posts.stream)) as on_progress:
+        ours = Run(_scorable(posts), chosen, on_progress, folder, study and _method(study))
+    theirs = [partial(read_predictions, source) for source in predictions]
+    return Evaluation(ours, [*_plugged_in(own, posts, refit_growth), *theirs])
 
 
 def study(
@@ -137,7 +142,7 @@ def report(
     `figures` names a folder in which each figure is also saved as SVG and PDF. The other
     arguments are those of `evaluate`.
     """
-    from tagreuse.reporting.findings import Findings
+    from tagreuse.reporting.findings import investigate
     from tagreuse.reporting.page import write_page
 
     split = Split("paper", False, shuffle_ties, sample_scored, seed)
@@ -145,10 +150,9 @@ def report(
     sources = data if isinstance(data, list | tuple) else [data]
     if not sources:
         raise TagreuseError("name at least one dataset")
-    # All are read first, so that a bad file doesn't wait for the others' runs.
-    datasets = [arranged(source, split) for source in sources]
-    score = partial(_evaluation, chosen=_chosen(names, own), own=own)
-    found = [Findings.of(posts, score) for posts in datasets]
+    chosen = _chosen(names, own)
+    datasets = [_scorable(arranged(source, split)) for source in sources]
+    found = investigate(datasets, chosen, partial(_plugged_in, own))
     write_page(found, Path(out), None if figures is None else Path(figures))
 
 
@@ -186,26 +190,20 @@ def _chosen(names: list[str], others: Sequence[object]) -> tuple[str, ...]:
     return choose(names) if names or not others else ()
 
 
-def _evaluation(
-    posts: Arranged,
-    chosen: tuple[str, ...],
-    own: list[tuple[str, Plugin]],
-    predictions: Sequence[Predictions] = (),
-    refit_growth: float = REFIT_GROWTH,
-    folder: Path | None = None,
-    study: StudyMethod | None = None,
-) -> "Evaluation":
-    from tagreuse.evaluation import Evaluation, OutsideLists
-
-    outside: list[OutsideLists] = [
-        *(partial(_run_plugin, label, plugin, posts.stream, refit_growth) for label, plugin in own),
-        *(partial(read_predictions, source) for source in predictions),
-    ]
-    return Evaluation(posts, Settings(posts.split, chosen, study), outside, folder)
+def _scorable(posts: Arranged) -> Arranged:
+    if not posts.scored:
+        raise TagreuseError(
+            f"the protocol {posts.split.protocol} scores no post of {posts.dataset.name}: "
+            "it needs a user with two or more posts"
+        )
+    return posts
 
 
-def _run_plugin(
-    label: str, plugin: Plugin, stream: Stream, refit_growth: float, _: pl.DataFrame
-) -> dict[str, pl.DataFrame]:
-    with progress_bar("Evaluating your algorithm", len(stream)) as on_progress:
-        return {label: plugins.run(plugin, stream, refit_growth, on_progress)}
+def _plugged_in(
+    own: list[tuple[str, Plugin]], posts: Arranged, refit_growth: float = REFIT_GROWTH
+) -> list["OutsideLists"]:
+    def run(label: str, plugin: Plugin, scored_posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        with progress_bar("Evaluating your algorithm", len(posts.stream)) as on_progress:
+            return {label: plugins.run(plugin, posts.stream, refit_growth, on_progress)}
+
+    return [partial(run, label, plugin) for label, plugin in own]

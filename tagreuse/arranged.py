@@ -24,6 +24,10 @@ class Arranged:
     paper_posts: bool = False
     """Whether it came from `without_future`."""
 
+    @property
+    def scored(self) -> int:
+        return int(self.stream.plan["scored"].sum())
+
     def describe(self) -> dict[str, Any]:
         """The head of every summary."""
         head = {
@@ -71,7 +75,7 @@ class Stats(Tabular):
             "assignments": totals["assignments"].item(),
             "posts_per_resource": posts_per_resource(counts),
             "type": folksonomy_type(counts),
-            "scored": stream.plan["scored"].sum(),
+            "scored": self._arranged.scored,
         }
 
     def table(self) -> Table:

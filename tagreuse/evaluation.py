@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
-from tagreuse import analysis, embedded, exports, wording
-from tagreuse.arranged import Arranged
+from tagreuse import analysis, exports, wording
 from tagreuse.inference import Outcomes, UserSums, interval
-from tagreuse.progress import progress_bar
-from tagreuse.rankings import EngineLists, hits_of, judged
+from tagreuse.judging import hits_of, judged
+from tagreuse.runs import Run
 from tagreuse.summary_tables import results_table
 from tagreuse.tables import Table, Tabular
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import HEADLINES, MEANS, per_post
-from tagreuse_state.settings import Settings
-from tagreuse_state.tally import means, metric_sums, summarise
+from tagreuse_state.tally import means, metric_sums
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,44 +32,22 @@ OutsideLists = Callable[[pl.DataFrame], Mapping[str, pl.DataFrame]]
 class Evaluation(Tabular):
     """How each algorithm did on each scored post, and all that follows from that."""
 
-    def __init__(
-        self,
-        arranged: Arranged,
-        settings: Settings,
-        outside: Sequence[OutsideLists] = (),
-        folder: Path | None = None,
-    ) -> None:
-        self._arranged = arranged
-        self._engine_lists = lists = EngineLists(arranged.stream, settings)
-        with progress_bar("Evaluating", len(arranged.stream)) as on_progress:
-            engine = embedded.run(
-                arranged.stream,
-                settings,
-                folder=folder,
-                on_progress=on_progress,
-                on_ranked=lists.collect if lists.affordable else None,
-            )
-        self._scored = rows = engine.outcomes.rows
-        if not len(rows):
-            raise TagreuseError(
-                f"the protocol {settings.split.protocol} scores none of these posts: it needs a "
-                "user with two or more"
-            )
-        self.algorithms = list(settings.algorithms)
+    def __init__(self, run: Run, outside: Sequence[OutsideLists] = ()) -> None:
+        self._run, self._scored = run, run.scored
+        self.algorithms = list(run.settings.algorithms)
         self._outside_lists: list[pl.DataFrame] = []
         for source in outside:
             for name, frame in source(self.posts).items():
                 self.algorithms.append(_unused(name, self.algorithms))
                 self._outside_lists.append(frame)
-        hits = [rows["hits"], *(hits_of(frame, self.posts) for frame in self._outside_lists)]
-        users = engine.state.posts.rows["user"][rows["post"]]
-        self.outcomes = Outcomes(np.column_stack(hits), rows["size"].copy(), users)
+        hits = [self._scored["hits"], *(hits_of(it, self.posts) for it in self._outside_lists)]
+        self.outcomes = Outcomes(np.column_stack(hits), self._scored["size"].copy(), run.users)
 
-        self.summary: dict[str, Any] = arranged.describe() | summarise(settings, [engine.tally()])
+        self.summary: dict[str, Any] = run.summary
         """What `tagreuse evaluate --json` prints."""
-        sums = metric_sums(self.outcomes.hits[:, len(settings.algorithms) :], rows["size"])
-        added = self.algorithms[len(settings.algorithms) :]
-        self.summary["results"] |= means(added, sums, len(rows))
+        ours = len(run.settings.algorithms)
+        sums = metric_sums(self.outcomes.hits[:, ours:], self.outcomes.sizes)
+        self.summary["results"] |= means(self.algorithms[ours:], sums, len(self._scored))
         self.summary["intervals"] = self._intervals(list(HEADLINES))
         self.summary["notes"] += wording.tuning_cautions(self.summary)
 
@@ -83,7 +59,7 @@ class Evaluation(Tabular):
     @cached_property
     def posts(self) -> pl.DataFrame:
         """The scored posts. `history` and `resource_posts` count the posts known at the time."""
-        stream = self._arranged.stream
+        stream = self._run.arranged.stream
         plan: pl.DataFrame = stream.plan[self._scored["post"] - 1]
         return stream.source.select("user", "resource", "tags")[plan["row"]].select(
             pl.Series("post", self._scored["post"], pl.Int64),
@@ -158,7 +134,7 @@ class Evaluation(Tabular):
             yield judged(lists, self.posts).select(pl.lit(name).alias("algorithm"), pl.all())
 
     def _lists(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        frames = itertools.chain(self._engine_lists.frames(len(self._scored)), self._outside_lists)
+        frames = itertools.chain(self._run.lists(), self._outside_lists)
         return zip(self.algorithms, frames, strict=True)
 
     def _intervals(self, metrics: Sequence[str]) -> dict[str, dict[str, list[float] | None]]:

@@ -1,7 +1,7 @@
 """The runs that the report makes on one dataset, and what it concludes from them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,13 +10,15 @@ import numpy as np
 
 from tagreuse import analysis, published, wording
 from tagreuse.arranged import Arranged
-from tagreuse.evaluation import Evaluation
+from tagreuse.evaluation import Evaluation, OutsideLists
 from tagreuse.inference import Outcomes
 from tagreuse.reuse_study import Study
+from tagreuse.runs import RUNS_AT_ONCE, Run, run_together
 from tagreuse.summary_tables import study_findings
 from tagreuse.tables import Table, number, span
+from tagreuse_state import cost
 from tagreuse_state.breadth import posts_per_resource
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.settings import Settings
 
 F1, NDCG = published.METRICS
 APPROACHES = {
@@ -28,6 +30,8 @@ APPROACHES = {
 }
 GOOD_FROM, AVERAGE_FROM = 0.9, 0.5
 """Shares of the best approach's nDCG."""
+
+Outside = Callable[[Arranged], Sequence[OutsideLists]]
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,12 @@ class Findings:
     has_titles: bool
 
     @classmethod
-    def of(cls, posts: Arranged, score: Callable[[Arranged], Evaluation]) -> Self:
-        name = wording.name_of(posts.describe())
-        if not posts.stream.plan["scored"].any():
-            raise TagreuseError(f"{name} has no user with two or more posts, so none is held out")
-        logging.getLogger("tagreuse").info(f"Studying {name}.")
-        in_time = posts.without_future()
-        paper, timely = score(posts), score(in_time)
-        rows = (
-            side.stream.plan["row"][result.posts["post"] - 1].to_numpy()
-            for side, result in ((posts, paper), (in_time, timely))
-        )
-        _, first, second = np.intersect1d(*rows, return_indices=True)  # type: ignore[call-overload]
+    def of(cls, runs: Sequence[Run], outside: Outside) -> Self:
+        """From a `paper` run and the same without the future."""
+        posts = runs[0].arranged
+        paper, timely = (Evaluation(run, outside(run.arranged)) for run in runs)
+        rows = [run.arranged.stream.plan["row"].to_numpy()[run.scored["post"] - 1] for run in runs]
+        _, first, second = np.intersect1d(rows[0], rows[1], return_indices=True)
         shared = paper.outcomes.where(first)
         hits = np.column_stack([shared.hits, timely.outcomes.hits[second]])
         studies = Study(posts, "default"), Study(posts, "paper")
@@ -153,6 +151,20 @@ class Findings:
             f"Hiding later posts changes {name} most: its nDCG goes from "
             f"{self.paper[name][NDCG]:.3f} to {self.timely[name][NDCG]:.3f}."
         )
+
+
+def investigate(
+    datasets: Sequence[Arranged], algorithms: tuple[str, ...], outside: Outside
+) -> list[Findings]:
+    streams = [side for posts in datasets for side in (posts, posts.without_future())]
+    each = [sum(cost.estimate(Settings(it.split, algorithms), it.stream)) for it in streams]
+    if (seconds := max(*each, sum(each) / RUNS_AT_ONCE)) > 2 * cost.LONG_SECONDS:
+        logging.getLogger("tagreuse").info(
+            f"The report's {len(streams)} runs will take roughly {seconds / 60:,.0f} minutes. To "
+            "shorten that, pass --sample-scored N, or leave folkrank and pitf out of --algorithms."
+        )
+    runs = run_together(streams, algorithms)
+    return [Findings.of(runs[first : first + 2], outside) for first in range(0, len(runs), 2)]
 
 
 def grade(share: float) -> str:

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from polars.testing import assert_frame_equal
 
 import tagreuse
-from tagreuse import TagreuseError, rankings
+from tagreuse import TagreuseError, runs
 from tagreuse.tables import Cell, Table
 from tests.research.helpers import SMALL, awkward_dataset, cli, cli_json, dataset_of
 
@@ -76,7 +76,7 @@ def test_a_spreadsheet_finds_no_formula(result, tmp_path):
 def test_lists_that_were_not_kept_are_made_again(tmp_path, monkeypatch):
     kept = tagreuse.evaluate(SMALL, "bll", state=tmp_path).rankings()
     assert_frame_equal(tagreuse.evaluate(SMALL, "bll", state=tmp_path).rankings(), kept)
-    monkeypatch.setattr(rankings, "MOST_KEPT", 0)
+    monkeypatch.setattr(runs, "MOST_KEPT", 0)
     assert_frame_equal(tagreuse.evaluate(SMALL, "bll").rankings(), kept)
 
 

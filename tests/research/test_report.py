@@ -1,28 +1,17 @@
 import dataclasses
-import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import tagreuse
+from tagreuse import embedded
 from tagreuse.api import arranged
 from tagreuse.reporting.findings import grade
+from tagreuse.runs import run_together
 from tagreuse_state.settings import Split
 from tests.research.helpers import SMALL, cli, dataset_of
-from tests.support import unavailable
 
 HOSTILE = "<img src=x onerror=alert(1)> $a_$ & co"
-OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-OFFLINE += "--disable-component-update --disable-sync"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        unavailable("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
 
 
 def opened(browser, path):
@@ -44,7 +33,7 @@ def rows_of(page, caption):
 @pytest.mark.browser
 def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
     data = dataclasses.replace(tagreuse.load(SMALL), name=HOSTILE)
-    narrow = tagreuse.load("sim:flickr:scale=0.01")
+    narrow = tagreuse.load("sim:flickr:scale=0.01", sample_users=0.3)
     tagreuse.report([data, narrow], tmp_path / "a.html", figures=tmp_path / "figures")
     page = opened(browser, tmp_path / "a.html")
 
@@ -54,7 +43,7 @@ def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
     assert page.locator("th:has-text('published')").count() == 0
     images = page.evaluate("[...document.images].map(it => [it.naturalWidth, it.alt])")
     assert all(width > 600 and alt for width, alt in images)
-    assert len(list((tmp_path / "figures").iterdir())) == 2 * len(images) >= 12
+    assert len(list((tmp_path / "figures").iterdir())) == 2 * len(images) == 14
     for link in page.locator("nav a").all():
         assert page.locator(link.get_attribute("href")).count() == 1
     for name, start in (
@@ -69,6 +58,7 @@ def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
     expected = tagreuse.evaluate(data, "bll", protocol="paper")["bll"]["f1@5"]
     bll = next(row for row in rows_of(page, "Table 2") if row["algorithm"] == "bll")
     assert bll["f1@5"].startswith(f"{expected:.4f} [")
+    assert {"folkrank", "pitf", "adaptive"} < {row["algorithm"] for row in rows_of(page, "Table 4")}
     assert rows_of(page, "Table 3")[2]["Context"] == "− 0%"
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
@@ -114,3 +104,16 @@ def test_a_tiny_log_gets_a_report_or_the_reason_why_not(tmp_path):
     assert "no slope for recency" in (tmp_path / "a.html").read_text("utf-8")
     with pytest.raises(tagreuse.TagreuseError, match="two or more posts"):
         tagreuse.report(dataset_of(posts[:1]), tmp_path / "b.html")
+
+
+def test_a_failed_run_stops_the_others(monkeypatch):
+    def endless_or_failing(stream, settings, on_progress, **_):
+        if stream is streams[0].stream:
+            raise MemoryError
+        while True:
+            on_progress(1)
+
+    streams = [arranged(SMALL, Split()) for _ in range(2)]
+    monkeypatch.setattr(embedded, "run", endless_or_failing)
+    with pytest.raises(MemoryError):
+        run_together(streams, ("bll",))
