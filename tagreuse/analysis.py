@@ -60,13 +60,6 @@ def difference_cells(found: dict[str, Any]) -> list[Cell]:
     return [lead, Cell("<0.001" if p < 0.001 else number(p))]
 
 
-def significance_notes(comparisons: int) -> list[str]:
-    return [
-        f"{INTERVAL_NOTE} p is from a two-sided paired t-test over users, after Holm's correction "
-        f"for the comparisons made on each metric ({comparisons}). Bold is p below {SIGNIFICANT}.",
-    ]
-
-
 def comparisons(
     summary: Summary, outcomes: Outcomes, metrics: Sequence[str], baseline: int | None
 ) -> Table:
@@ -86,9 +79,12 @@ def comparisons(
         rows.append([*map(Cell, pair.values()), *cells])
     headings = ["algorithm", "against", *(name for metric in metrics for name in (metric, "p"))]
     notes = [wording.protocol_note(summary), *wording.metric_notes(metrics)]
-    notes += significance_notes(len(pairs))
-    if records[0]["p"] is None:
-        notes[-1] = f"Intervals and tests need at least {FEWEST_UNITS} users with a scored post."
+    notes.append(
+        f"Intervals and tests need at least {FEWEST_UNITS} users with a scored post."
+        if records[0]["p"] is None
+        else f"{INTERVAL_NOTE} p is from a two-sided paired t-test over users, after Holm's "
+        f"correction for this table's rows. Bold is p below {SIGNIFICANT}."
+    )
     title = f"{wording.name_of(summary)}: differences between algorithms"
     return Table(title, headings, rows, notes, records, labels=2)
 

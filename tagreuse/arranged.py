@@ -21,7 +21,7 @@ class Arranged:
     dataset: Dataset
     split: Split
     stream: Stream
-    paper_posts: bool = False
+    past_only: bool = False
     """Whether it came from `without_future`."""
 
     @property
@@ -38,17 +38,20 @@ class Arranged:
             "given_split": "held_out" in self.dataset.posts.columns,
             "tied_last_share": self.stream.tied_last_share,
         }
-        if self.paper_posts:
-            head["paper_posts"] = True
+        if self.past_only:
+            head["past_only"] = True
         return head | {"notes": wording.tie_cautions(head)}
 
     def without_future(self) -> "Arranged":
-        """A `paper` arrangement's times and scored posts, with each post in its place in time."""
+        """A `paper` arrangement with each post back in its place in time.
+
+        Held-out posts are still never learned, so later posts are all that this takes away.
+        """
         split = msgspec.structs.replace(self.split, protocol="last")
-        rows, scored = self.stream.plan.sort("row").select("row", "scored")
-        plan = arrange(self.dataset.posts[rows].with_columns(time="last_row_time"), split).plan
-        plan = plan.with_columns(rows[plan["row"]], scored[plan["row"]])
-        return Arranged(self.dataset, split, replace(self.stream, plan=plan), paper_posts=True)
+        by_row = self.stream.plan.sort("row")
+        posts = self.dataset.posts[by_row["row"]].with_columns(by_row["time"])
+        plan = by_row[arrange(posts, split).plan["row"]]
+        return replace(self, stream=replace(self.stream, plan=plan), past_only=True)
 
 
 class Stats(Tabular):

@@ -177,10 +177,10 @@ def precision_recall(results: Sequence["Evaluation"]) -> Plot:
     return figure
 
 
-def breakdown(results: Sequence["Evaluation"], by: Grouping, metric: str | None = None) -> Plot:
+def breakdown(results: Sequence["Evaluation"], by: Grouping) -> Plot:
     with _side_by_side(results) as (figure, panels):
         for result, axes in zip(results, panels, strict=False):
-            shown = metric or wording.headline_pair(result.summary["protocol"])[1]
+            shown = wording.headline_pair(result.summary["protocol"])[1]
             frame = result.breakdown(by, [shown]).to_frame()
             for name, look in _looks(result.algorithms).items():
                 line = frame.filter(algorithm=name)
@@ -225,7 +225,9 @@ def _side_by_side(results: Sequence["Evaluation"]) -> Iterator[tuple[Plot, Any]]
 
 
 def _heading(result: "Evaluation") -> str:
-    return f"{wording.name_of(result.summary)}, protocol {result.summary['protocol']}"
+    summary = result.summary
+    view = "past only" if summary.get("past_only") else f"protocol {summary['protocol']}"
+    return f"{wording.name_of(summary)}, {view}"
 
 
 def _looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:

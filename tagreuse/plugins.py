@@ -119,6 +119,7 @@ def run(
     ranker = fresh(plugin)
     learn, fit = getattr(ranker, "learn", None), getattr(ranker, "fit", None)
     posts = stream.frame.select(*Post._fields, "scored", "held_out")
+    learnable = posts.filter(~pl.col("held_out")).select(Post._fields) if fit else posts
     learned = fitted = 0
     lists = [LIST_SCHEMA.to_frame()]
     for start in range(0, len(posts), _POSTS_AT_ONCE):
@@ -126,8 +127,7 @@ def run(
         rows = posts.slice(start, _POSTS_AT_ONCE).iter_rows()
         for place, (user, resource, tags, time, title, scored, held_out) in enumerate(rows, start):
             if scored and fit and learned > fitted * (1 + refit_growth):
-                # Held-out posts travel last, so the learned ones are the stream's first.
-                fit(posts.head(learned).select(Post._fields))
+                fit(learnable.head(learned))
                 fitted = learned
             if scored and (fitted or learn or not fit):
                 best = best_ten(ranker.rank(Query(user, resource, time, title)))

@@ -44,10 +44,11 @@ def protocol_note(summary: Summary, with_count: bool = True) -> str:
     if summary.get("given_split") and not summary["validation"] and summary["protocol"] != "all":
         past = "the training posts" if summary["protocol"] == "paper" else "all earlier posts"
         scored = f"the test posts that came with the data, predicted from {past}"
+    if summary.get("past_only"):
+        scored = f"{scored.partition(', predicted')[0]}, here predicted from earlier posts alone"
     changes = {
         "validation": " Validation split: the test posts were removed first.",
         "shuffle_ties": f" Tied times were shuffled, with seed {summary.get('seed')}.",
-        "paper_posts": " Only the posts that the protocol paper scores count, at its times.",
         "sample": f" The scored posts are a sample, with seed {summary.get('seed')}.",
     }
     count = f" ({summary['scored']:,} scored)" * with_count

@@ -10,9 +10,8 @@ import jinja2
 from tagreuse import plots, published, wording
 from tagreuse.inference import RESAMPLES
 from tagreuse.reporting import sections
-from tagreuse.reporting.findings import NDCG, Findings
+from tagreuse.reporting.findings import Findings
 from tagreuse.summary_tables import counts_table
-from tagreuse_state.algorithms.model import REASONS
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 
@@ -25,7 +24,7 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         "accuracy": plots.scores(papers),
         "precision-recall": plots.precision_recall(papers),
         "by-history": plots.breakdown(papers, "history"),
-        "over-time": plots.breakdown([findings.timely for findings in found], "time", NDCG),
+        "over-time": plots.breakdown([findings.timely for findings in found], "time"),
     }
     if papers[0].summary.get("contributions"):
         figures["factors"] = plots.contributions(papers)
@@ -49,7 +48,6 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         simulated=any(result.summary["simulated"] for result in papers),
         counts=counts_table([result.summary for result in papers], "Table 1. The datasets"),
         sections=sections,
-        reasons=REASONS,
         resamples=RESAMPLES,
         version=_version(),
     )

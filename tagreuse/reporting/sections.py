@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tagreuse import published, wording
-from tagreuse.analysis import difference_cells, significance_notes
+from tagreuse.analysis import SIGNIFICANT, difference_cells
 from tagreuse.reporting.findings import (
     APPROACHES,
     AVERAGE_FROM,
@@ -13,7 +13,13 @@ from tagreuse.reporting.findings import (
     Findings,
     grade,
 )
-from tagreuse.summary_tables import JACKKNIFE_NOTE, METHODS, estimate_cells, slope_cells
+from tagreuse.summary_tables import (
+    INTERVAL_NOTE,
+    JACKKNIFE_NOTE,
+    METHODS,
+    estimate_cells,
+    slope_cells,
+)
 from tagreuse.tables import Cell, Table, number
 from tagreuse_state.reuse import FACTORS
 
@@ -85,7 +91,7 @@ def accuracy(found: Sequence[Findings]) -> Table:
 
     notes = [
         *wording.metric_notes(published.METRICS),
-        "Brackets hold 95% bootstrap intervals over users, and bold marks the best. p is from a "
+        f"{INTERVAL_NOTE} Bold marks the best. p is from a "
         "paired t-test of the nDCG against the best, after Holm's correction for all pairs.",
     ]
     if any(findings.counterpart for findings in found):
@@ -135,10 +141,11 @@ def future(found: Sequence[Findings]) -> Table:
         return columns
 
     notes = [
-        "Past only: the same posts at the same times, each predicted from the posts before it, "
-        f"earlier scored ones included. F1 is {F1} and nDCG is {NDCG}.",
+        "Past only: the same posts at the same times, each predicted from the training "
+        f"posts before it. F1 is {F1} and nDCG is {NDCG}.",
         *wording.metric_notes(published.METRICS),
-        *significance_notes(len(found[0].paper.algorithms)),
+        f"{INTERVAL_NOTE} Bold is p below {SIGNIFICANT} in a paired t-test over users, after "
+        "Holm's correction for the number of algorithms.",
     ]
     return _stacked(
         "Table 4. What the paper's protocol gains from later posts", found, columns, notes

@@ -88,7 +88,7 @@ def test_hiding_the_future_changes_only_the_order(options):
     coarse = data.posts.with_columns(last_row_time=pl.col("time") // 1e6 * 1e6)
     paper = arranged(dataclasses.replace(data, posts=coarse), Split("paper", **options))
     sides = paper.stream.frame, paper.without_future().stream.frame
-    first, second = (side.drop("held_out").sort("user", maintain_order=True) for side in sides)
+    first, second = (side.sort("user", maintain_order=True) for side in sides)
     assert first.equals(second)
     assert sides[1]["time"].is_sorted()
     assert not sides[0]["time"].is_sorted()
