@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import itertools
-
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -56,12 +55,15 @@ def questions(sample: list[Fields]) -> Iterator[Fields]:
     for number, post in enumerate(sample):
         tag, *others = post["tags"]
         form = {"user": post["user"], "resource": post["resource"], "title": f"All about {tag}"}
-        yield form | [
-            {},
-            {"prefix": tag[: 1 + number % 3], "given": others},
-            {"prefix": tag[2:6], "given": others},
-            {"user": "stranger", "prefix": tag[: number % 3]},
-        ][number % 4]
+        yield (
+            form
+            | [
+                {},
+                {"prefix": tag[: 1 + number % 3], "given": others},
+                {"prefix": tag[2:6], "given": others},
+                {"user": "stranger", "prefix": tag[: number % 3]},
+            ][number % 4]
+        )
 
 
 def suggestions(sample: list[Fields], run: str = "default") -> list[Call]:
@@ -106,7 +108,9 @@ def embedded(state: Path, sample: list[Fields], size: str) -> Iterator[Row]:
         for number in range(0, len(calls), 10):
             post = {key: sample[number][key] for key in ("user", "tags")}
             calls[number] = Call("/runs/default/posts", post | {"resource": f"http{number}"})
-        yield latency_row("The same with a post as every tenth request", drive(service.url, calls), 5)
+        yield latency_row(
+            "The same with a post as every tenth request", drive(service.url, calls), 5
+        )
 
         for command in "backup", "export":
             out = state.with_name(command)

@@ -1,23 +1,30 @@
 """Finding the tags that a person may be shown, and that complete what they have typed."""
 
+import math
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from tagreuse_state.engine import Engine
 from tagreuse_state.jit import entry, inlined
 from tagreuse_state.names import look_up
-from tagreuse_state.table import Table, find, pair_key, scramble, used
+from tagreuse_state.table import Row, Table, find, pair_key, scramble, used
 from tagreuse_state.tags import normalise
 
 NO_MATCH, WITHIN, AT_START = range(3)
-_START = 256
-"""Stands for the byte before a tag's first."""
+_PER_LEVEL = 2.0**32
+"""More than any count, so that a better match always has more merit."""
+_BLOCK = 64
+_HASHES = 256
+_START, _ANY = 256, 257
+"""Stand-ins for the byte before another: at a tag's start, and anywhere."""
 
 Bytes = NDArray[np.uint8]
 TagRows = NDArray[np.int32]
+Merits = NDArray[np.float64]
 
 
 class _Vocabulary(NamedTuple):
@@ -28,36 +35,48 @@ class _Vocabulary(NamedTuple):
     user_tags: Table
 
 
-class _Signatures:
-    """For each tag, 64 bits set by its bytes and pairs of bytes. They rule most tags out unread.
+class _Blocks(NamedTuple):
+    """For each block of 64 tags, what rules most of them out unread."""
 
-    A row's text never changes, except that it is wiped, so signatures are only ever added.
-    """
+    holders: NDArray[np.int64]
+    """By hash of a byte or a pair of bytes, and by block: a bit for each tag that has it."""
+    ceilings: NDArray[np.int32]
+    """By block: no tag of it has more users."""
+
+
+class _Index:
+    """Keeps an engine's blocks up to date. A deletion can leave them loose, but never wrong."""
 
     def __init__(self) -> None:
-        self._bits = np.zeros(0, np.int64)
-        self._signed = 0
+        self._blocks = _Blocks(np.zeros((_HASHES, 0), np.int64), np.zeros(0, np.int32))
+        self._tags = self._assignments = self._renames = 0
 
-    def of(self, words: _Vocabulary) -> NDArray[np.int64]:
-        count = used(words.tags)
-        if count > len(self._bits):
-            self._bits = np.concatenate([self._bits, np.zeros(count, np.int64)])
-        if count > self._signed:
-            _sign(words, self._signed, self._bits[:count])
-            self._signed = count
-        return self._bits[:count]
+    def blocks(self, engine: Engine, words: _Vocabulary) -> _Blocks:
+        tags, assignments = used(words.tags), used(engine.state.assignments)
+        if (tags, assignments, engine.renames) == (self._tags, self._assignments, self._renames):
+            return self._blocks
+        holders, ceilings = self._blocks
+        if tags > len(ceilings) * _BLOCK:
+            more = 0, tags // _BLOCK + 1
+            self._blocks = _Blocks(np.pad(holders, ((0, 0), more)), np.pad(ceilings, more))
+        # A tag gains a user only through a new assignment or a rename.
+        grown = engine.state.assignments.rows["tag"][self._assignments : assignments]
+        if len(grown) > tags or engine.renames != self._renames:
+            grown = np.arange(tags, dtype=np.int32)
+        _update(words, self._tags, grown.copy(), self._blocks)
+        self._tags, self._assignments, self._renames = tags, assignments, engine.renames
+        return self._blocks
 
 
-_signatures: WeakKeyDictionary[Engine, _Signatures] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Engine, _Index] = WeakKeyDictionary()
 
 
 class Completer:
     """One user's view of the tags, while the engine stands still: theirs, and the shared ones."""
 
     def __init__(self, engine: Engine, user: int, min_people: int, typed: str) -> None:
-        state = engine.state
+        self._engine, state = engine, engine.state
         self._words = _Vocabulary(state.text, state.tags, state.user_tags)
-        self._signatures = _signatures.get(engine) or _signatures.setdefault(engine, _Signatures())
         self._user, self._user_row = user, state.users.rows[user]
         self._min_people = min_people
         self._typed = np.frombuffer(bytearray(typed.encode()), np.uint8)
@@ -72,17 +91,15 @@ class Completer:
         rows: list[int] = np.where(self._levels(tags, self._typed[:0]), tags, 0).tolist()
         return rows
 
-    def complete(self, shared: int) -> TagRows:
-        """All the user's own matches, and then this many of the shared ones.
-
-        Those are the most widely used that start with the text, and then the ones that hold it.
-        """
-        found = np.zeros(self._user_row["tags"] + shared, np.int32)
+    def complete(self, count: int) -> TagRows:
+        """Up to this many of the user's own matches, and as many shared ones, likeliest first."""
         words, typed = self._words, self._typed
-        own = _own_matches(words, int(self._user_row["latest_tag"]), typed, found)
-        signatures = self._signatures.of(words)
-        others = _shared_matches(words, signatures, self._min_people, typed, found[own:][:shared])
-        return found[: own + others]
+        index = _indexes.get(self._engine) or _indexes.setdefault(self._engine, _Index())
+        blocks = index.blocks(self._engine, words)
+        found, merits = np.zeros((2, count), np.int32), np.zeros((2, count))
+        _find_own(words, blocks, self._user_row, typed, found[0], merits[0])
+        _find_shared(words, blocks, self._min_people, typed, found[1], merits[1])
+        return found[found > 0]
 
     def _levels(self, tags: TagRows, typed: Bytes) -> NDArray[np.int8]:
         levels = np.zeros(len(tags), np.int8)
@@ -91,17 +108,19 @@ class Completer:
 
 
 @inlined
-def _bit(before: int, byte: int) -> int:
-    return 1 << (scramble(pair_key(before, byte)) & 63)
+def _hash(before: int, byte: int) -> int:
+    return scramble(pair_key(before, byte)) & (_HASHES - 1)
 
 
 @inlined
-def _signature(text: Bytes, at_start: bool) -> int:
-    bits = _bit(_START, text[0]) if at_start and len(text) else 0
-    for place in range(len(text)):
-        bits |= _bit(0, text[place])
-        if place:
-            bits |= _bit(text[place - 1], text[place])
+def _possible(blocks: _Blocks, block: int, typed: Bytes, level: int) -> int:
+    """A bit for each of the block's tags that may match."""
+    bits, before = -1, _START if level == AT_START else _ANY
+    for byte in typed:
+        bits &= blocks.holders[_hash(before, byte), block]
+        if not bits:
+            break
+        before = byte
     return bits
 
 
@@ -119,10 +138,16 @@ def _level(words: _Vocabulary, tag: int, typed: Bytes) -> int:
 
 
 @entry
-def _sign(words: _Vocabulary, first: int, signatures: NDArray[np.int64]) -> None:
-    for tag in range(first, len(signatures)):
-        row = words.tags.rows[tag]
-        signatures[tag] = _signature(words.text.rows[row.text_start :][: row.text_length], True)
+def _update(words: _Vocabulary, first_new: int, grown: TagRows, blocks: _Blocks) -> None:
+    for tag in range(first_new, words.tags.head.used):
+        row, before = words.tags.rows[tag], _START
+        for byte in words.text.rows[row.text_start :][: row.text_length]:
+            blocks.holders[_hash(before, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
+            blocks.holders[_hash(_ANY, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
+            before = byte
+    for tag in grown:
+        block = tag // _BLOCK
+        blocks.ceilings[block] = max(blocks.ceilings[block], words.tags.rows[tag].users)
 
 
 @entry
@@ -141,40 +166,48 @@ def _match_levels(
 
 
 @entry
-def _own_matches(words: _Vocabulary, row: int, typed: Bytes, found: TagRows) -> int:
-    count = 0
+def _find_own(
+    words: _Vocabulary, blocks: _Blocks, user: Row, typed: Bytes, found: TagRows, merits: Merits
+) -> None:
+    row = user.latest_tag
     while row:
-        user_tag = words.user_tags.rows[row]
-        if _level(words, user_tag.tag, typed):
-            found[count] = user_tag.tag
-            count += 1
-        row = user_tag.next
-    return count
+        use = words.user_tags.rows[row]
+        row = use.next
+        if _possible(blocks, use.tag // _BLOCK, typed, WITHIN) >> use.tag % _BLOCK & 1:
+            level = _level(words, use.tag, typed)
+            if level:
+                activation = use.count / math.sqrt(user.posts - use.last_post)
+                _offer(use.tag, level * _PER_LEVEL + activation, found, merits)
 
 
 @entry
-def _shared_matches(
-    words: _Vocabulary, signatures: NDArray[np.int64], min_people: int, typed: Bytes, found: TagRows
-) -> int:
-    rows = words.tags.rows
-    count = 0
-    for level in (AT_START, WITHIN):
-        first = count
-        if first == len(found) or (level == WITHIN and not len(typed)):
-            break
-        wanted = _signature(typed, level == AT_START)
-        fewest = min_people
-        for tag in range(len(signatures)):
-            if signatures[tag] & wanted != wanted or rows[tag].users < fewest:
+def _find_shared(
+    words: _Vocabulary,
+    blocks: _Blocks,
+    min_people: int,
+    typed: Bytes,
+    found: TagRows,
+    merits: Merits,
+) -> None:
+    for level in range(AT_START, NO_MATCH if len(typed) else WITHIN, -1):
+        for block, ceiling in enumerate(blocks.ceilings):
+            if ceiling < min_people or level * _PER_LEVEL + ceiling <= merits[-1]:
                 continue
-            if _level(words, tag, typed) != level:
-                continue
-            count = min(count + 1, len(found))
-            place = count - 1
-            while place > first and rows[found[place - 1]].users < rows[tag].users:
-                found[place] = found[place - 1]
-                place -= 1
-            found[place] = tag
-            if count == len(found):
-                fewest = rows[found[count - 1]].users + 1
-    return count
+            bits = _possible(blocks, block, typed, level)
+            while bits:
+                tag = block * _BLOCK + trailing_zeros(bits)
+                bits &= bits - 1
+                users = words.tags.rows[tag].users if tag < words.tags.head.used else 0
+                if users >= min_people and _level(words, tag, typed) == level:
+                    _offer(tag, level * _PER_LEVEL + users, found, merits)
+
+
+@inlined
+def _offer(tag: int, merit: float, found: TagRows, merits: Merits) -> None:
+    """Keep the best tags so far in order. Of equals, the first to be offered wins."""
+    place = len(found) - 1
+    if merit > merits[place]:
+        while place and merits[place - 1] < merit:
+            found[place], merits[place] = found[place - 1], merits[place - 1]
+            place -= 1
+        found[place], merits[place] = tag, merit

@@ -31,7 +31,7 @@ from tagreuse_state.tags import normalise
 
 _NO_TAGS = np.zeros(0, np.int32)
 _SPARE_COMPLETIONS = 20
-"""The algorithm chooses among this many more of other people's tags than were asked for."""
+"""The algorithm gets this many more to choose from than were asked for."""
 _TITLE_WORDS = 50
 
 
@@ -108,12 +108,12 @@ def _ranked(
     tags, values = np.zeros(count, np.int32), np.zeros(count)
     candidates = scores.tags[wanted], scores.scores[wanted], scores.ties_by_popularity
     count = _select_best(state.tags, *candidates, tags, values)
-    for tag, score in zip(tags[:count].tolist(), values.tolist(), strict=False):
-        strengths = {}
-        if scores.reasons is not None:
-            row = scores.reasons[(scores.tags == tag).argmax()].tolist()
-            strengths = {key: it for key, it in zip(REASONS, row, strict=True) if it > 0}
-        yield _Pick(tag, score, sorted(strengths, key=lambda key: -strengths[key]))
+    strengths: list[list[float]] = [[]] * count
+    if count and scores.reasons is not None:
+        strengths = scores.reasons[(scores.tags == tags[:count, None]).argmax(axis=1)].tolist()
+    for tag, score, row in zip(tags.tolist(), values.tolist(), strengths, strict=False):
+        reasons = sorted(zip(row, REASONS, strict=False), reverse=True)
+        yield _Pick(tag, score, [key for strength, key in reasons if strength > 0])
 
 
 def _new(picks: Iterable[_Pick], seen: set[int]) -> Iterator[_Pick]:

@@ -224,3 +224,12 @@ def test_threads_can_share_a_recommender(tmp_path):
         assert reopened.metrics()["dataset"]["posts"] == 100
     with pytest.raises(TagreuseError, match="name one"):
         Recommender(tmp_path)
+
+
+def test_a_rename_can_make_a_tag_shared(tagger):
+    for user in "xia", "yan", "zoe":
+        tagger.learn(user, "r", ["kotlin"], private=user == "zoe")
+    tagger.learn("zoe", "other", ["kt"])
+    assert tags(tagger, "ada", prefix="kot") == []
+    tagger.rename("zoe", "kt", "kotlin")
+    assert tags(tagger, "ada", prefix="kot") == ["kotlin"]
