@@ -28,6 +28,7 @@ class LiveRun:
             self.close()
             raise
         self._note = _LIVE + note.removeprefix(_LIVE)
+        self.simulated = note.endswith(b":simulated")
         self.failure: str | None = None
         """Why it takes no more changes."""
 

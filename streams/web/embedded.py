@@ -128,6 +128,7 @@ class Embedded:
             "run": name,
             "status": "failed" if run.failure else status,
             "error": run.failure,
+            "simulated": run.simulated,
             "position": run.engine.position,
             "total": run.engine.position,
             "lag": 0,

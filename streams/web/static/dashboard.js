@@ -65,7 +65,7 @@ function showRuns(runs) {
   if (focused) [...document.links].find((link) => link.hash === focused)?.focus();
 }
 
-const source = (run) => (run.data ?? "") + (run.simulated ? " (simulated)" : "");
+const source = (run) => [run.data, run.simulated && "(simulated)"].filter(Boolean).join(" ");
 
 // A round step that cuts the range into at most five.
 function tickStep(range) {
