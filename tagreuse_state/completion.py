@@ -49,22 +49,22 @@ class _Index:
 
     def __init__(self) -> None:
         self._blocks = _Blocks(np.zeros((_HASHES, 0), np.int64), np.zeros(0, np.int32))
-        self._tags = self._assignments = self._renames = 0
+        self._adopters = np.zeros(0, np.int32)
+        """By tag: the rows that it has ever had in `user_tags`, one for each of its users."""
+        self._seen = 0, 0
 
-    def blocks(self, engine: Engine, words: _Vocabulary) -> _Blocks:
-        tags, assignments = used(words.tags), used(engine.state.assignments)
-        if (tags, assignments, engine.renames) == (self._tags, self._assignments, self._renames):
-            return self._blocks
-        holders, ceilings = self._blocks
-        if tags > len(ceilings) * _BLOCK:
-            more = 0, tags // _BLOCK + 1
-            self._blocks = _Blocks(np.pad(holders, ((0, 0), more)), np.pad(ceilings, more))
-        # A tag gains a user only through a new assignment or a rename.
-        grown = engine.state.assignments.rows["tag"][self._assignments : assignments]
-        if len(grown) > tags or engine.renames != self._renames:
-            grown = np.arange(tags, dtype=np.int32)
-        _update(words, self._tags, grown.copy(), self._blocks)
-        self._tags, self._assignments, self._renames = tags, assignments, engine.renames
+    def blocks(self, words: _Vocabulary) -> _Blocks:
+        tags, _ = sizes = used(words.tags), used(words.user_tags)
+        if tags > len(self._adopters):
+            more = tags // _BLOCK + 1
+            holders, ceilings = self._blocks
+            self._blocks = _Blocks(
+                np.pad(holders, ((0, 0), (0, more))), np.pad(ceilings, (0, more))
+            )
+            self._adopters = np.pad(self._adopters, (0, more * _BLOCK))
+        if sizes != self._seen:
+            _update(words, *self._seen, self._adopters, self._blocks)
+            self._seen = sizes
         return self._blocks
 
 
@@ -95,7 +95,7 @@ class Completer:
         """Up to this many of the user's own matches, and as many shared ones, likeliest first."""
         words, typed = self._words, self._typed
         index = _indexes.get(self._engine) or _indexes.setdefault(self._engine, _Index())
-        blocks = index.blocks(self._engine, words)
+        blocks = index.blocks(words)
         found, merits = np.zeros((2, count), np.int32), np.zeros((2, count))
         _find_own(words, blocks, self._user_row, typed, found[0], merits[0])
         _find_shared(words, blocks, self._min_people, typed, found[1], merits[1])
@@ -138,16 +138,23 @@ def _level(words: _Vocabulary, tag: int, typed: Bytes) -> int:
 
 
 @entry
-def _update(words: _Vocabulary, first_new: int, grown: TagRows, blocks: _Blocks) -> None:
-    for tag in range(first_new, words.tags.head.used):
-        row, before = words.tags.rows[tag], _START
-        for byte in words.text.rows[row.text_start :][: row.text_length]:
+def _update(
+    words: _Vocabulary,
+    first_tag: int,
+    first_user_tag: int,
+    adopters: NDArray[np.int32],
+    blocks: _Blocks,
+) -> None:
+    for tag in range(first_tag, words.tags.head.used):
+        name, before = words.tags.rows[tag], _START
+        for byte in words.text.rows[name.text_start :][: name.text_length]:
             blocks.holders[_hash(before, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
             blocks.holders[_hash(_ANY, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
             before = byte
-    for tag in grown:
-        block = tag // _BLOCK
-        blocks.ceilings[block] = max(blocks.ceilings[block], words.tags.rows[tag].users)
+    for row in range(first_user_tag, words.user_tags.head.used):
+        tag = words.user_tags.rows[row].tag
+        adopters[tag] += 1
+        blocks.ceilings[tag // _BLOCK] = max(blocks.ceilings[tag // _BLOCK], adopters[tag])
 
 
 @entry
