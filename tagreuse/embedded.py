@@ -28,6 +28,7 @@ def run(
     settings: Settings,
     *,
     folder: Path | None = None,
+    simulated: bool = False,
     on_progress: Callable[[int], None] | None = None,
     on_ranked: OnRanked | None = None,
 ) -> Engine:
@@ -41,7 +42,8 @@ def run(
     from tagreuse_state.store import Store
 
     with Store(folder) as store:
-        fingerprint = stream.fingerprint.encode()
+        # A service that goes on from this state reads the suffix, to label its results.
+        fingerprint = stream.fingerprint.encode() + b":simulated" * simulated
         engine, note = store.load() or (Engine(settings), fingerprint)
         _check_resumable(engine, settings, note, fingerprint, len(stream), folder)
         due = time.monotonic() + CHECKPOINT_SECONDS

@@ -42,6 +42,7 @@ class Run:
             arranged.stream,
             self.settings,
             folder=folder,
+            simulated=arranged.dataset.simulated,
             on_progress=on_progress,
             on_ranked=self._collect if keep else None,
         )

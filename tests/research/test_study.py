@@ -181,3 +181,13 @@ def test_stats_counts_as_the_engine_does(resources, kind):
     counted = tagreuse.stats(data, validation=True).summary
     evaluated = tagreuse.evaluate(data, "bll", validation=True).summary
     assert (counted["dataset"], counted["scored"]) == (evaluated["dataset"], evaluated["scored"])
+
+
+@pytest.mark.broker
+def test_a_streamed_run_yields_the_study(rig):
+    rig.worker().wait()
+    rig.run("replay", SMALL, "--run=studied", "--shards=2", "--algorithms=bll", "--study")
+    streamed = rig.watch("studied")["study"]
+    assert streamed["recency"]["k"] < 0
+    assert streamed.items() <= cli_json("study", SMALL).items()
+    assert "slope k" in rig.run("watch", "studied")
