@@ -98,6 +98,7 @@ class Aggregator:
             "error": error,
             "data": replay and replay.source,
             "simulated": bool(replay and replay.simulated),
+            "settings": run.plan.settings,
             "shards": run.plan.shards,
             "position": position,
             "total": max(run.steps, position, replay.posts if replay else 0),

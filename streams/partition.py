@@ -103,7 +103,7 @@ class Partition:
         """With the log as it was when this worker took the partition over."""
         return self.position >= self._expected_by
 
-    def apply(self, offset: int, key: bytes, value: bytes, registry: Registry) -> Iterator[None]:
+    def apply(self, offset: int, key: bytes, value: bytes, registry: Registry) -> Iterator[int]:
         """Apply one record, a slice at a time. It may be left half done, and given again."""
         try:
             name = check_run_name(key.decode(errors="replace"))

@@ -71,8 +71,8 @@ class Shard:
         self.capture()()
         return (Snapshot(self.run, key, value) for key, value in self._store.records())
 
-    def apply(self, entry: Batch | Changes) -> Iterator[None]:
-        """Apply the entry's steps that are new, pausing after each slice of them."""
+    def apply(self, entry: Batch | Changes) -> Iterator[int]:
+        """Apply the entry's steps that are new, yielding the size of each slice of them."""
         if self.engine is None or entry.first > self.steps:
             self.stop_at_gap(entry.first)
             return
@@ -85,7 +85,7 @@ class Shard:
                 self.steps += stop - start
                 fitting = (stop - start) * SLICE_SECONDS / (time.perf_counter() - began)
                 self._slice = int(max(1, min(fitting, 2 * self._slice), self._slice / 4))
-                yield
+                yield stop - start
 
     def capture(self) -> Callable[[], None]:
         """Copy out what has changed. The returned function writes it, while the engine goes on."""

@@ -24,7 +24,9 @@ Record = Any
 
 PUBLISH_SECONDS = 0.2
 CHECKPOINT_SECONDS = 2.0
-CHECKPOINT_SHARE = 0.1
+CHECKPOINT_STEPS = 20_000
+"""Sooner after this many: a write holds the GIL, so a large one would stall the web routes."""
+CHECKPOINT_SHARE = 0.25
 """Checkpoints grow further apart rather than take more of the time than this."""
 
 
@@ -171,7 +173,8 @@ class Scoring(Stage):
         super().__init__(worker, tp)
         self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
         self._published: dict[int, tuple[int, str | None]] = {}
-        self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        self._unsaved_steps = 0
+        self._checkpoint_began, self._checkpoint_took = time.monotonic(), 0.0
 
     @property
     def saved_position(self) -> int | None:
@@ -184,24 +187,20 @@ class Scoring(Stage):
         self.position = self.partition.position
 
     async def consume(self, records: Sequence[Record]) -> None:
-        slices, more = self._slices(records), True
-        while more and self.active:
+        slices = self._slices(records)
+        while self.active:
             async with self.lock:
-                more = await asyncio.to_thread(next, slices, False)
+                steps = await asyncio.to_thread(next, slices, None)
+            if steps is None:
+                break
+            self._unsaved_steps += steps
+            self.worker.monitor.applied(steps)
         self.position = self.partition.position
 
-    def _slices(self, records: Sequence[Record]) -> Iterator[bool]:
+    def _slices(self, records: Sequence[Record]) -> Iterator[int]:
         for record in records:
-            key, value, registry = record.key or b"", record.value or b"", self.worker.registry
-            before = self._steps()
-            for _ in self.partition.apply(record.offset, key, value, registry):
-                self.worker.monitor.applied(max(self._steps() - before, 0))
-                yield True
-                before = self._steps()
-            yield True  # Even records that are skipped take time.
-
-    def _steps(self) -> int:
-        return sum(shard.steps for shard in self.partition.shards.values())
+            key, value = record.key or b"", record.value or b""
+            yield from self.partition.apply(record.offset, key, value, self.worker.registry)
 
     async def publish(self) -> bool:
         shards = self.partition.shards
@@ -224,28 +223,27 @@ class Scoring(Stage):
         return Partial(shard.name, run, self.tp.partition, shard.steps, tally, shard.error)
 
     async def maintain(self) -> None:
-        if time.monotonic() < self._checkpoint_due:
-            return
-        async with self.lock:
-            await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
-        took = await self._checkpoint()
-        self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, took / CHECKPOINT_SHARE)
+        elapsed = time.monotonic() - self._checkpoint_began
+        due = elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > CHECKPOINT_STEPS
+        if due and self._checkpoint_took < CHECKPOINT_SHARE * elapsed:
+            async with self.lock:
+                await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
+            await self._checkpoint()
 
     async def close(self) -> None:
         await self._checkpoint()
         async with self.lock:
             await asyncio.to_thread(self.partition.close)
 
-    async def _checkpoint(self) -> float:
+    async def _checkpoint(self) -> None:
         async with self.lock:
+            self._checkpoint_began, self._unsaved_steps = time.monotonic(), 0
             if not self.partition.unsaved:
-                return 0
-            began = time.monotonic()
+                return
             write = await asyncio.to_thread(self.partition.capture)
         await asyncio.to_thread(write)
-        took = time.monotonic() - began
-        self.worker.monitor.checkpoint_seconds.observe(took)
-        return took
+        self._checkpoint_took = time.monotonic() - self._checkpoint_began
+        self.worker.monitor.checkpoint_seconds.observe(self._checkpoint_took)
 
 
 class Aggregating(Stage):

@@ -16,6 +16,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from producers.kafka.topics import TARGET_RECORD_BYTES
+from streams.assignor import Assignor
 
 if TYPE_CHECKING:
     from streams.app import App
@@ -58,6 +59,7 @@ class Consumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         self._handed: dict[TP, tuple[int, int]] = {}
         """For each partition: the generation, and where its last fetch ended."""
+        self._fetching = asyncio.Lock()
 
     @property
     def client(self) -> Any:
@@ -103,26 +105,29 @@ class Consumer(driver.Consumer):
             changed.cancel()
             fetching.cancel()  # If that loses records, the next fetch seeks back to them.
 
-    async def _fetch(self, wanted: Mapping[TP, int], assignor: Any) -> list[Fetch]:
-        generation, client = assignor.generation, self.client
-        # These two errors only mean that a rebalance is under way.
-        with suppress(IllegalStateError, NoOffsetForPartitionError):
-            for tp, offset in wanted.items():
-                if self._handed.get(tp) != (generation, offset):
-                    client.seek(TopicPartition(*tp), offset)
-                    self._handed[tp] = generation, offset
-            if wanted:
-                found = await client.getmany(
-                    *(TopicPartition(*tp) for tp in wanted), timeout_ms=500
-                )
-                if generation != assignor.generation:
-                    self._handed.clear()
-                    return []
-                fetches = [Fetch(TP(*tp), wanted[tp], records) for tp, records in found.items()]
-                self._handed |= {it.tp: (generation, it.records[-1].offset + 1) for it in fetches}
-                return fetches
+    async def _fetch(self, wanted: Mapping[TP, int], assignor: Assignor) -> list[Fetch]:
+        # A cancellation takes a moment to cross threads. Until it has, the earlier fetch could
+        # take records from under this one, which would then skip them.
+        async with self._fetching:
+            # These two errors only mean that a rebalance is under way.
+            with suppress(IllegalStateError, NoOffsetForPartitionError):
+                if wanted:
+                    return await self._seek_and_fetch(wanted, assignor)
         await asyncio.sleep(0.05)
         return []
+
+    async def _seek_and_fetch(self, wanted: Mapping[TP, int], assignor: Assignor) -> list[Fetch]:
+        generation = assignor.generation
+        for tp, offset in wanted.items():
+            if self._handed.get(tp) != (generation, offset):
+                self.client.seek(TopicPartition(*tp), offset)
+                self._handed[tp] = generation, offset
+        found = await self.client.getmany(*(TopicPartition(*tp) for tp in wanted), timeout_ms=500)
+        if generation != assignor.generation:
+            return []  # A new assignment starts from the committed offsets.
+        fetches = [Fetch(TP(*tp), wanted[tp], records) for tp, records in found.items()]
+        self._handed |= {it.tp: (generation, it.records[-1].offset + 1) for it in fetches}
+        return fetches
 
     def _message(self, fetch: Fetch) -> ConsumerMessage:
         last = fetch.records[-1]

@@ -5,15 +5,17 @@ import os
 import re
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError, RequestTimedOutError
 
 from tagreuse_state.errors import TagreuseError
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 3, 8
+"""The second try is for a broker that is slow rather than refusing."""
+TIMEOUTS = KafkaTimeoutError, RequestTimedOutError
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})")
 
@@ -82,30 +84,41 @@ class Cluster:
     @contextmanager
     def client(self, kind: Any, **options: Any) -> Iterator[Any]:
         """A kafka-python client whose failures become messages that name the broker."""
-        where = f"Kafka at {','.join(self.servers)}"
-        complaints = _Complaints()
-        logging.getLogger("kafka").addHandler(complaints)
-        try:
-            client = kind(
-                **self.connection(),
-                bootstrap_timeout_ms=CONNECT_SECONDS * 1000,
-                reconnect_backoff_max_ms=1000,
-                **options,
-            )
-        except KafkaError as error:
-            raise TagreuseError(
-                f"Can't connect to {where}: {complaints.last or error}\n"
-                "Start a broker with `tagreuse broker`, or name yours in TAGREUSE_BROKER."
-            ) from error
-        finally:
-            logging.getLogger("kafka").removeHandler(complaints)
+        client = self._connect(kind, options)
         try:
             yield client
         except KafkaError as error:
-            raise TagreuseError(f"{where} failed: {error}") from error
+            raise TagreuseError(f"Kafka at {','.join(self.servers)} failed: {error}") from error
         finally:
             # A producer would wait for ever to deliver what it still holds.
             client.close(**({"timeout": 1} if hasattr(client, "flush") else {}))
+
+    def _connect(self, kind: Any, options: dict[str, Any]) -> Any:
+        complaints = _Complaints()
+        logging.getLogger("kafka").addHandler(complaints)
+        try:
+            for seconds in CONNECT_SECONDS:
+                with suppress(KafkaTimeoutError):
+                    return kind(
+                        **self.connection(),
+                        bootstrap_timeout_ms=seconds * 1000,
+                        reconnect_backoff_max_ms=1000,
+                        **options,
+                    )
+                if complaints.last:
+                    break
+        except KafkaError as error:
+            complaints.last = error
+        finally:
+            logging.getLogger("kafka").removeHandler(complaints)
+        cause = str(complaints.last or "it does not answer")
+        advice = "Start a broker with `tagreuse broker`, or name yours in TAGREUSE_BROKER."
+        if self.tls or self.username or "disconnected" in cause:
+            # A broker hangs up on a wrong password, often before its reason has been read.
+            advice = "Check TAGREUSE_BROKER, and the TAGREUSE_TLS and TAGREUSE_SASL settings."
+        raise TagreuseError(
+            f"Can't connect to Kafka at {','.join(self.servers)}: {cause}\n{advice}"
+        )
 
 
 class _Complaints(logging.Handler):
@@ -115,7 +128,7 @@ class _Complaints(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, BaseException):
+            if isinstance(argument, BaseException) and not isinstance(argument, TIMEOUTS):
                 self.last = argument
 
 

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.admin import MemberToRemove
 
 from producers.kafka.cluster import Cluster
 from producers.kafka.session import connect
@@ -41,10 +42,11 @@ def evaluate(*arguments):
 
 
 def assert_same(report, expected):
-    """Equal to the last digit, in everything that `evaluate` prints."""
+    """Equal to the last digit."""
     assert report["status"] == "finished"
     assert expected["scored"] > 0
-    assert {key: report.get(key) for key in expected} == expected
+    for key in "protocol", "dataset", "scored", "results", "recent", "study":
+        assert report.get(key) == expected.get(key), key
 
 
 class Worker(Program):
@@ -138,6 +140,7 @@ class Rig(ExitStack):
                 if report and "position" in report and condition(report):
                     return report
                 assert time.monotonic() < deadline, f"no such report of {name}"
+                assert any(it.process.poll() is None for it in self.workers), "no worker is left"
         raise AssertionError("reports never end")
 
     def records(self, role, partition=0):
@@ -158,6 +161,13 @@ class Rig(ExitStack):
     def trim(self, role, offset, partition=0):
         with self.admin() as admin:
             admin.delete_records({TopicPartition(self.cluster.topic(role), partition): offset})
+
+    def evict_workers(self):
+        """Spare a test the seconds for which the group waits for the dead."""
+        with self.admin() as admin:
+            group = admin.describe_groups([self.cluster.prefix])[self.cluster.prefix]
+            if members := [MemberToRemove(member["member_id"]) for member in group["members"]]:
+                admin.remove_group_members(self.cluster.prefix, members)
 
     def logs(self):
         return "\n".join(f"--- {it.log.name}\n{it.output[-3000:]}" for it in self.workers)

@@ -9,15 +9,13 @@ import pytest
 from kafka import KafkaProducer
 
 from producers.kafka.records import MAGIC, Batch, pack
-from producers.kafka.sequencer import LIVE_PLAN
 from producers.load import load
 from streams.broker import java
-from tagreuse_state.changes import decode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.limits import MAX_MESSAGE_BYTES, MAX_TAGS_PER_POST
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Settings
-from tagreuse_state.tally import summarise
+from tests.streams.feeds import applied, post
 from tests.streams.fixtures import require_java
 from tests.streams.rig import Rig, assert_same, evaluate, eventually
 from tests.support import unavailable
@@ -33,18 +31,6 @@ def shared(broker, tmp_path_factory):
         rig.worker().wait()
         yield rig
         assert "Traceback" not in rig.workers[0].output
-
-
-def post(number, **fields):
-    tags = [f"t{number % 5}", f"T{number % 3}"]
-    message = {"user": f"u{number % 7}", "resource": f"r{number}", "tags": tags, "time": number}
-    return json.dumps(message | fields).encode()
-
-
-def applied(messages, engine=None):
-    engine = engine or Engine(LIVE_PLAN.settings)
-    engine.apply([decode_change(message, time.time()) for message in messages])
-    return summarise(engine.settings, [engine.tally()])
 
 
 def send(rig, records, **options):

@@ -47,6 +47,7 @@ def command(
     from producers.kafka.replay import replay
     from producers.kafka.session import connect
     from producers.load import load
+    from tagreuse_state.cost import announce_long_run
     from tagreuse_state.protocols import arrange
 
     check_run_name(name)
@@ -63,6 +64,7 @@ def command(
         else:
             if run.steps:
                 log.info(f"Resuming after post {run.steps:,}.")
+            announce_long_run(settings, stream, start=run.steps)
             noted = time.monotonic()
             with progress_bar("Replaying", len(stream)) as on_progress:
                 for sent in replay(session, name, run, stream, rate, speedup):

@@ -1,0 +1,215 @@
+"""The sequencer, a log partition and the aggregator as plain objects, under every ordering."""
+
+import random
+import tempfile
+from collections import deque
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from producers.kafka.records import MAGIC, Batch, Delete, End, Plan, Replay, Start, pack, unpack
+from producers.kafka.registry import MAX_RUNS, Registry
+from producers.kafka.replay import encode_in_parts, paced
+from producers.kafka.sequencer import LIVE_PLAN, Sequencer
+from producers.kafka.topics import TARGET_RECORD_BYTES
+from streams.aggregator import Aggregator, Partial
+from streams.assignor import Member, seat
+from streams.partition import Partition
+from tagreuse_state.changes import Post
+from tagreuse_state.engine import Engine
+from tagreuse_state.posts import Posts
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.tally import summarise
+from tests.streams.feeds import any_change, applied, post
+
+NOW = 2e9
+POSTS = Posts.of([Post(f"u{n % 3}", f"r{n}", [f"t{n % 4}"], 10.0 * n) for n in range(10)])
+
+
+def replay_plan(protocol="last"):
+    return Plan(Settings(Split(protocol)), 1, Replay("made up", True, "fingerprint", len(POSTS)))
+
+
+def batch(start, stop, run=0):
+    return Batch(run, start, POSTS.slice(start, stop).encode())
+
+
+def sequence(sequencer, *messages, name="run"):
+    """Feed the next records, and return the log's new ones and the dead letters' reasons."""
+    for message in messages:
+        value = message if isinstance(message, bytes) else pack(message)
+        sequencer.feed(sequencer.registry.position, name.encode(), value, NOW)
+    entries, dead = sequencer.drain()
+    return [pack(routed.entry) for routed in entries], [letter.reason for letter in dead]
+
+
+def read(partition, log, registry):
+    for offset in range(partition.position, len(log)):
+        deque(partition.apply(offset, b"run", log[offset], registry), 0)
+
+
+def opened(folder, log, registry, start=0):
+    partition = Partition(0, Path(folder))
+    partition.open(registry, start, len(log))
+    return partition
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**32))
+def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
+    dice = random.Random(seed)
+    messages = [any_change(dice, number) for number in range(60)]
+    saved, log = [pack(Registry(1))], []
+    rivals = [Sequencer(Registry(1)) for _ in range(3)]
+    while max(it.registry.position for it in rivals) < len(messages):
+        which = dice.randrange(len(rivals))
+        if dice.random() < 0.3:
+            rivals[which] = Sequencer(unpack(dice.choice(saved), Registry))
+        position = rivals[which].registry.position
+        log += sequence(rivals[which], *messages[position : position + dice.randint(1, 12)])[0]
+        if dice.random() < 0.5:
+            saved.append(pack(rivals[which].registry))
+
+    registry = unpack(dice.choice(saved), Registry)
+    with tempfile.TemporaryDirectory() as folder:
+        for end in [*sorted(dice.choices(range(len(log)), k=2)), len(log)]:
+            partition = opened(folder, log, registry)
+            read(partition, log[:end], registry)
+            if end < len(log):
+                next(partition.apply(end, b"run", log[end], registry), None)  # Left half done.
+                write = partition.capture()
+                if dice.random() < 0.7:
+                    write()
+            else:
+                result = summarise(LIVE_PLAN.settings, [partition.shards[0].engine.tally()])
+            partition.close()
+    assert result == applied(messages)
+
+
+def test_replays_may_repeat_and_overlap_but_not_skip(tmp_path):
+    sequencer = Sequencer(Registry(1))
+    start = Start(replay_plan())
+    log, dead = sequence(
+        sequencer, start, batch(0, 4), start, batch(0, 4), batch(6, 10), batch(2, 10)
+    )
+    assert dead == ["it starts at post 6, but 4 is next"]
+    assert sequencer.registry.runs["run"].finished
+    partition = opened(tmp_path, log, sequencer.registry)
+    read(partition, log, sequencer.registry)
+    assert partition.shards[0].engine.position == len(POSTS)
+    partition.close()
+
+
+@pytest.mark.parametrize(
+    ("messages", "reason"),
+    [
+        ([Start(replay_plan()), post(1)], "still being replayed"),
+        ([Start(replay_plan()), End()], "ends with its last post"),
+        ([Start(replay_plan("paper")), batch(0, 10), post(1)], "can't go live"),
+        ([Start(replay_plan()), Start(replay_plan("all"))], "other settings"),
+        ([post(1), batch(0, 10)], "not part of"),
+        ([Start(replay_plan()), Delete(), Start(replay_plan()), batch(0, 10)], "was deleted"),
+        ([Start(replay_plan()), Batch(0, 0, b"junk")], "unreadable"),
+        ([Start(Plan(Settings(), shards=5))], "1 to 4 shards"),
+        ([Start(Plan(Settings(algorithms=())))], "name an algorithm"),
+    ],
+)
+def test_what_would_change_a_result_is_refused(messages, reason):
+    (refusal,) = sequence(Sequencer(Registry(4)), *messages)[1]
+    assert reason in refusal
+
+
+@given(st.binary(max_size=40), st.sampled_from([b"", MAGIC, MAGIC + b"\x01", b'{"user":']))
+def test_no_bytes_can_stop_the_sequencer(tail, head):
+    sequencer = Sequencer(Registry(1))
+    sequencer.feed(0, tail, head + tail, NOW)
+    sequencer.feed(1, b"run", head + tail, NOW)
+    assert sequencer.registry.rejected == 2
+
+
+def test_the_number_of_runs_is_bounded():
+    sequencer = Sequencer(Registry(16))
+    refusals = [sequence(sequencer, post(1), name=f"user{n}")[1] for n in range(MAX_RUNS + 1)]
+    assert [bool(refusal) for refusal in refusals] == [False] * MAX_RUNS + [True]
+
+
+def test_a_bookmark_ahead_of_the_state_makes_the_partition_read_again(tmp_path):
+    sequencer = Sequencer(Registry(1))
+    log, registry = sequence(sequencer, Start(replay_plan()), batch(0, 10))[0], sequencer.registry
+    partition = opened(tmp_path, log, registry)
+    read(partition, log, registry)
+    partition.capture()()
+    partition.close()
+    partition = opened(tmp_path, log, registry)
+    assert partition.position == len(log)
+    partition.shards[0].delete()
+    assert opened(tmp_path, log, registry).position == 0
+
+
+def test_an_algorithm_that_this_worker_lacks_stops_its_run(tmp_path):
+    sequencer = Sequencer(Registry(1))
+    log = sequence(sequencer, Start(Plan(Settings(algorithms=("from_the_future",)))), post(1))[0]
+    partition = opened(tmp_path, log, sequencer.registry)
+    read(partition, log, sequencer.registry)
+    assert "unknown algorithm" in partition.shards[0].error
+    partition.close()
+
+
+def test_a_run_is_finished_only_when_every_shard_is_and_stays_so():
+    sequencer, aggregator = Sequencer(Registry(2)), Aggregator()
+    sequence(sequencer, Start(Plan(Settings(), 2, replay_plan().replay)), batch(0, 10))
+
+    def status_after(shard, steps):
+        engine = Engine(Settings(), shard, 2)
+        engine.process(POSTS.slice(0, steps))
+        aggregator.add(Partial("run", 0, shard, steps, engine.tally(), None))
+        (report,) = aggregator.take_due(sequencer.registry, now=0)
+        return report["status"], report["position"]
+
+    assert status_after(0, 10) == ("starting", 0)
+    assert status_after(1, 4) == ("running", 4)
+    assert status_after(1, 10) == ("finished", 10)
+    assert status_after(0, 2) == ("finished", 10)
+    assert aggregator.take_due(sequencer.registry, now=100) == []
+
+
+@pytest.mark.parametrize("workers", [2, 3, 4])
+def test_runs_and_shards_spread_evenly(workers):
+    sequencer = Sequencer(Registry(16))
+    for number, shards in enumerate([1, 1, 2, 1, 3, 1, 4]):
+        sequence(sequencer, Start(Plan(Settings(), shards)), name=f"run{number}")
+        owners = [p % workers for run in sequencer.registry.runs.values() for p in run.partitions]
+        loads = [owners.count(worker) for worker in range(workers)]
+        assert max(loads) - min(loads) <= 1
+
+
+def test_workers_are_seated_where_their_disks_are():
+    members = {"a": Member("a", {}), "b": Member("b", {0: 5, 2: 90}), "c": Member("c", {3: 50})}
+    assert seat(members) == ["c", "a", "b"]
+
+
+def test_large_posts_are_split_to_fit_a_record():
+    posts = Posts.of([Post("u", f"r{n}", ["t"], 0.0, "x" * 16_000) for n in range(200)])
+    counts, parts = zip(*encode_in_parts(posts), strict=True)
+    assert max(map(len, parts)) <= TARGET_RECORD_BYTES
+    assert [len(Posts.decode(part)) for part in parts] == list(counts)
+    assert sum(counts) == 200
+
+
+@pytest.mark.parametrize(("rate", "speedup", "gap"), [(2, None, 0.5), (None, 5, 2), (1, 100, 1)])
+def test_pacing_follows_the_rate_or_the_datas_clock(monkeypatch, rate, speedup, gap):
+    class Clock:
+        now = 0.0
+
+        def monotonic(self):
+            return self.now
+
+        def sleep(self, seconds):
+            self.now += seconds + 1e-9
+
+    monkeypatch.setattr("producers.kafka.replay.time", clock := Clock())
+    batches = paced([POSTS.slice(0, 6), POSTS.slice(6, 10)], rate, speedup)
+    moments = [clock.now for posts in batches for _ in range(len(posts))]
+    assert moments == pytest.approx([gap * n for n in range(10)], abs=1e-6)
