@@ -1,9 +1,10 @@
 """`adaptive`: a ranker that learns from the stream how much each factor matters.
 
-For each post `evidence` finds candidates and measures their `features`, from the folksonomy and
-from the ranker's own `memory`. The `network` scores them, and then learns from the post's tags.
+For each post, `proposals` and `titles` find candidates, and `measures` gives them their `features`,
+from the folksonomy and the ranker's own `memory`. The `network` scores them, and then learns from
+the post's tags. `steps` puts these together, and `model` is what the engine holds.
 """
 
-from tagreuse_state.algorithms.adaptive.ranker import Adaptive, contributions
+from tagreuse_state.algorithms.adaptive.model import Adaptive, contributions
 
 __all__ = ["Adaptive", "contributions"]

@@ -4,11 +4,10 @@ Work per post stays bounded because nothing here is a full list. A user, a resou
 word keeps a shortlist of the few tags that go with it most often.
 """
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-
-from tagreuse_state.algorithms.adaptive.words import extended, hash_words
+from tagreuse_state.algorithms.adaptive.words import as_key, extended, hash_words, signature
 from tagreuse_state.folksonomy import Folksonomy
 from tagreuse_state.jit import inlined, kernel
 from tagreuse_state.learning import tag_pair_key, uses_of
@@ -30,26 +29,26 @@ SHORTLIST = 16
 TAGS_READ = 24
 """How many of one post's tags are read where the cost would otherwise multiply."""
 TAG_WORDS = 4
+_HEAT_POSTS = 500
 
 _SHORTLIST = {"tags": ("i4", SHORTLIST), "counts": ("i4", SHORTLIST)}
-
 _ROWS = {
     "users": row_type(**_SHORTLIST, posts="i4"),
     "resources": row_type(**_SHORTLIST, latest_post="i4"),
     "tags": row_type(
         **_SHORTLIST,
+        uses="i4",  # private ones too
         posts="i4",
         name="i8",  # its key in `names`
         words=("u4", TAG_WORDS),
         shown="i4",  # to someone who had never used it, by being on the resource
         adopted="i4",  # by such a person
-        heat="f4",  # its uses, fading with the clock
-        latest_clock="i4",
-        latest_time="f8",
+        heat="f4",  # its uses, fading with the clock, as of `clock`
+        clock="i4",
     ),
     "posts": row_type(
         previous="i4",  # on the same resource
-        title="u8",  # a bit for each word
+        title="i8",  # its `signature`
         reused="f4",  # the share of its tags that the user had used before
         imitated="f4",  # the share that the resource had, or -1 if it had none
         invented="f4",  # the share that nobody had used
@@ -58,7 +57,6 @@ _ROWS = {
     "names": row_type(key="i8", tag="i4"),
     "everyone": row_type(**_SHORTLIST, clock="i4"),
 }
-HEAT_POSTS = 500
 
 
 class Memory(NamedTuple):
@@ -70,7 +68,7 @@ class Memory(NamedTuple):
     posts: Table
     words: Table
     names: Table
-    """From a tag's words to the tag."""
+    """From a phrase to the most used tag that is worded so."""
     everyone: Table
     """Row 1 lists the tags with the most users. Its clock counts public posts."""
 
@@ -82,129 +80,158 @@ def new_memory() -> Memory:
 
 
 @inlined
-def keep_pace(memory: Memory, state_tags: Table, post: Row, number: int) -> None:
-    """Extend the tables that share the folksonomy's row numbers, to cover a new post."""
-    memory.users.head.used = max(memory.users.head.used, post.user + 1)
-    memory.resources.head.used = max(memory.resources.head.used, post.resource + 1)
-    memory.tags.head.used = state_tags.head.used
-    memory.posts.head.used = number + 1
+def keep_pace(state: Folksonomy, memory: Memory) -> None:
+    """Extend the tables that share the folksonomy's row numbers."""
+    memory.users.head.used = state.users.head.used
+    memory.resources.head.used = state.resources.head.used
+    memory.tags.head.used = state.tags.head.used
+    memory.posts.head.used = state.posts.head.used
 
 
 @inlined
-def word_bit(word: Row) -> int:
-    return np.uint64(1) << np.uint64(word.hash * 0x1E3779B97F4A7C15 >> 58 & 63)  # type: ignore[return-value]
+def first_uses(post: Row) -> range:
+    return range(post.first_assignment, post.first_assignment + min(post.size, TAGS_READ))
+
+
+@inlined
+def pair_row(table: Table, first: int, second: int) -> Row:
+    return table.rows[find(table, pair_key(first, second))]
 
 
 @inlined
 def heat(tag: Row, clock: int) -> float:
-    return float(tag.heat / (1 + (clock - tag.latest_clock) / HEAT_POSTS))
+    return float(tag.heat * math.exp(max((tag.clock - clock) / _HEAT_POSTS, -20)))
 
 
 @kernel
 def note_habits(state: Folksonomy, memory: Memory, number: int) -> None:
     """Note where a new post's tags came from. The folksonomy has not counted it yet."""
     post, notes = state.posts.rows[number], edit(memory.posts, number)
+    public, clock = not post.flags & PRIVATE, memory.everyone.rows[1].clock
     for use in uses_of(post):
         tag = state.assignments.rows[use].tag
-        own = state.user_tags.rows[find(state.user_tags, pair_key(post.user, tag))]
-        there = state.resource_tags.rows[find(state.resource_tags, pair_key(post.resource, tag))]
-        notes.reused += ((own.count if post.flags & PRIVATE else own.public_count) > 0) / post.size
-        notes.imitated += (there.count > 0) / post.size
-        notes.invented += (state.tags.rows[tag].posts == 0) / post.size
-        if not post.flags & PRIVATE:
-            shared, clock = edit(memory.tags, tag), memory.everyone.rows[1].clock
-            shared.adopted += there.count > 0 and not own.public_count
-            shared.heat = heat(shared, clock) + 1
-            shared.latest_clock, shared.latest_time = clock, post.time
+        own = pair_row(state.user_tags, post.user, tag)
+        known = (own.public_count if public else own.count) > 0
+        offered = pair_row(state.resource_tags, post.resource, tag).count > 0
+        notes.reused += known / post.size
+        notes.imitated += offered / post.size
+        notes.invented += (not known and not state.tags.rows[tag].posts) / post.size
+        if public:
+            shared = edit(memory.tags, tag)
+            shared.adopted += offered and not known
+            shared.heat, shared.clock = heat(shared, clock) + 1, clock
     if not state.resources.rows[post.resource].posts:
         notes.imitated = -1
-    if not post.flags & PRIVATE:
+    if public:
+        edit(memory.everyone, 1).clock += 1
         resource = edit(memory.resources, post.resource)
         notes.previous, resource.latest_post = resource.latest_post, number
-        edit(memory.everyone, 1).clock += 1
-        for tag in resource.tags:
-            own = state.user_tags.rows[find(state.user_tags, pair_key(post.user, tag))]
-            if tag and not own.public_count:
+        for place in range(SHORTLIST):
+            tag = resource.tags[place]
+            if tag and not pair_row(state.user_tags, post.user, tag).public_count:
                 edit(memory.tags, tag).shown += 1
 
 
 @kernel
 def count(
-    state: Folksonomy, memory: Memory, number: int, title: Rows, step: int, scratch: Rows
+    state: Folksonomy, memory: Memory, number: int, title: Rows, step: int, new: bool, words: Rows
 ) -> None:
-    """Count a post in the shortlists (step 1), or take it out (step -1)."""
-    post, notes = state.posts.rows[number], edit(memory.posts, number)
-    memory.tags.head.used = state.tags.head.used
-    notes.title = 0
-    for word in title[: len(title) * (step > 0)]:
-        notes.title |= word_bit(word)
-    if post.flags & PRIVATE:
-        return
-    user = edit(memory.users, post.user)
-    user.posts += step
-    read = state.assignments.rows[post.first_assignment :][: min(post.size, TAGS_READ)]
-    for assignment in read:
-        tag = assignment.tag
-        own = state.user_tags.rows[find(state.user_tags, pair_key(post.user, tag))]
-        there = state.resource_tags.rows[find(state.resource_tags, pair_key(post.resource, tag))]
-        _tally(user, tag, step, own.public_count + 1)
-        _tally(edit(memory.resources, post.resource), tag, step, there.count + 1)
-        if step < 0 or not own.public_count:
-            _tally(edit(memory.everyone, 1), tag, step, state.tags.rows[tag].users + 1)
-        for other in read:
-            if other.tag != tag:
-                pair = state.tag_pairs.rows[find(state.tag_pairs, tag_pair_key(tag, other.tag))]
-                _tally(edit(memory.tags, tag), other.tag, step, pair.count + 1)
+    """Count a post (step 1) or take it out (step -1). The folksonomy has yet to count a `new` one.
 
-    for word in title:
-        followers = edit(memory.words, find_or_add(memory.words, word.hash | 1 << 62))
-        followers.posts += step
-        for assignment in read:
-            _tally(followers, assignment.tag, step, 0)
-        if not followers.posts:
-            followers.key = 0
-
+    `words` is scratch.
+    """
+    post = state.posts.rows[number]
+    public = not post.flags & PRIVATE
+    edit(memory.posts, number).title = signature(title) if step > 0 else 0
     for use in uses_of(post):
         tag = state.assignments.rows[use].tag
-        name, notes_of_tag = state.tags.rows[tag], edit(memory.tags, tag)
-        if not notes_of_tag.posts:
-            words = hash_words(state.text.rows[name.text_start :][: name.text_length], scratch)
-            for place in range(words):
-                notes_of_tag.name = extended(notes_of_tag.name, scratch[place])
-                if place < TAG_WORDS:
-                    notes_of_tag.words[place] = scratch[place].hash
-            notes_of_tag.name |= 1 << 62
-        notes_of_tag.posts += step
-        if step > 0:
-            row = find_or_add(memory.names, notes_of_tag.name)
-            if notes_of_tag.posts > memory.tags.rows[memory.names.rows[row].tag].posts:
-                edit(memory.names, row).tag = tag
-        elif not notes_of_tag.posts:
-            row = find(memory.names, notes_of_tag.name)
-            if memory.names.rows[row].tag == tag:
-                retired = edit(memory.names, row)
-                retired.key = retired.tag = 0
-            notes_of_tag.name = notes_of_tag.heat = notes_of_tag.latest_time = 0
+        notes = edit(memory.tags, tag)
+        if not notes.uses:
+            _read_name(state.text, state.tags.rows[tag], notes, words)
+        notes.uses += step
+        if public:
+            notes.posts += step
+            _update_name(memory.names, memory.tags, tag)
+        if not notes.uses:
+            notes.name = 0
             for place in range(TAG_WORDS):
-                notes_of_tag.words[place] = 0
+                notes.words[place] = 0
+    if not public:
+        return
+
+    user, resource = edit(memory.users, post.user), edit(memory.resources, post.resource)
+    everyone = edit(memory.everyone, 1)
+    user.posts += step
+    for use in first_uses(post):
+        tag = state.assignments.rows[use].tag
+        notes = edit(memory.tags, tag)
+        uses = pair_row(state.user_tags, post.user, tag).public_count
+        there = pair_row(state.resource_tags, post.resource, tag).count
+        _tally(user.tags, user.counts, tag, step, new * (uses + 1))
+        _tally(resource.tags, resource.counts, tag, step, new * (there + 1))
+        for other_use in first_uses(post):
+            other = state.assignments.rows[other_use].tag
+            if other != tag:
+                together = state.tag_pairs.rows[find(state.tag_pairs, tag_pair_key(tag, other))]
+                _tally(notes.tags, notes.counts, other, step, new * (together.count + 1))
+        people = min(state.tags.rows[tag].users + (not uses), notes.posts)
+        place = _place(everyone.tags, everyone.counts, tag)
+        if everyone.tags[place] == tag or people >= everyone.counts[place]:
+            everyone.tags[place], everyone.counts[place] = tag, people
+
+    for index in range(len(title)):
+        word = edit(memory.words, find_or_add(memory.words, as_key(title[index].hash)))
+        word.posts += step
+        for use in first_uses(post):
+            _tally(word.tags, word.counts, state.assignments.rows[use].tag, step, 0)
+        if not word.posts:
+            word.key = 0
 
 
 @inlined
-def _tally(shortlist: Row, tag: int, step: int, total: int) -> None:
+def _read_name(text: Table, name: Row, notes: Row, words: Rows) -> None:
+    phrase = 0
+    for place in range(hash_words(text.rows, name.text_start, name.text_length, words)):
+        phrase = extended(phrase, words[place])
+        if place < TAG_WORDS:
+            notes.words[place] = words[place].hash
+    notes.name = as_key(phrase)
+
+
+@inlined
+def _update_name(names: Table, tags: Table, tag: int) -> None:
+    notes = tags.rows[tag]
+    row = find(names, notes.name)
+    if notes.posts > tags.rows[names.rows[row].tag].posts:
+        edit(names, find_or_add(names, notes.name)).tag = tag
+    elif not notes.posts and names.rows[row].tag == tag:
+        retired = edit(names, row)
+        retired.key = retired.tag = 0
+
+
+@kernel
+def _place(tags: Rows, counts: Rows, tag: int) -> int:
+    """The tag's place in a shortlist, or else the weakest."""
+    weakest = 0
+    for place in range(len(tags)):
+        if tags[place] == tag:
+            return place
+        if counts[place] < counts[weakest]:
+            weakest = place
+    return weakest
+
+
+@kernel
+def _tally(tags: Rows, counts: Rows, tag: int, step: int, total: int) -> None:
     """Step a tag's count. An unlisted tag displaces the weakest if its `total` is as high.
 
-    Where no total is kept (0), it wears the weakest down instead, as in Misra and Gries's method.
+    Where no total is known (0), it wears the weakest down, as in Misra and Gries's method.
     """
-    weakest = 0
-    for place in range(SHORTLIST):
-        if shortlist.tags[place] == tag:
-            shortlist.counts[place] += step
-            if not shortlist.counts[place]:
-                shortlist.tags[place] = 0
-            return
-        if shortlist.counts[place] < shortlist.counts[weakest]:
-            weakest = place
-    if step > 0 and max(total, 1) >= shortlist.counts[weakest]:
-        shortlist.tags[weakest], shortlist.counts[weakest] = tag, max(total, 1)
+    place = _place(tags, counts, tag)
+    if tags[place] == tag:
+        counts[place] += step
+        tags[place] *= counts[place] > 0
+    elif step > 0 and max(total, 1) >= counts[place]:
+        tags[place], counts[place] = tag, max(total, 1)
     elif step > 0 and not total:
-        shortlist.counts[weakest] -= 1
+        counts[place] -= 1

@@ -2,112 +2,199 @@
 
 With x a candidate's features and q the occasion's, both less their running means:
 
-    h = max(0, x·A + q·B)        32 hidden units
-    score = (q·C) · [x, h]       the occasion sets how much each feature and unit counts
+    bias, direct, output = q·B     the gates: the occasion sets how much each thing counts
+    h = max(0, x·A + bias)
+    score = direct·x + output·h
     chance = 1 / (1 + e^−score)
-
-A, B and C are stacked in one matrix of `LANES` columns, C in three blocks of rows.
 """
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms.adaptive.evidence import Evidence
+from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
-from tagreuse_state.algorithms.adaptive.lanes import LANES, add_rows
 from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.table import Row, Table, new_table, row_type, with_room
+from tagreuse_state.lanes import load, store, total
+from tagreuse_state.table import Row, Rows, Table, edit, new_table, row_type, with_room
 
-Floats = NDArray[np.float32]
-
-INPUTS = 2 * LANES
+_FEATURES, _OCCASION, _GROUPS = len(OF_TAG), len(OF_OCCASION), len(REASONS)
+_HIDDEN = 32
+_INPUTS = 48
 """A candidate's features, zeros, and last a constant 1."""
-_WIDTH = INPUTS + LANES
-_BLOCKS = _WIDTH // LANES
-_FEATURES = len(OF_TAG)
-_OCCASION = len(OF_OCCASION)
-_B, _C = INPUTS, INPUTS + _OCCASION
-_ROWS = _C + _BLOCKS * _OCCASION
-_GROUPS = len(REASONS)
+_GATES = _HIDDEN + _INPUTS + _HIDDEN
+_GROUP_OF = np.array([list(REASONS).index(feature.group) for feature in OF_TAG.values()])
 
 _PRIOR_SCORE = -5.0
-_RATE, _GATE_RATE = 0.05, 0.01
-_RATES = np.full(_ROWS, _RATE, np.float32)
-_RATES[_C:].reshape(_BLOCKS, _OCCASION)[:, 1:] = _GATE_RATE
+_RATE, _GATE_RATE = 0.05, 0.004
 _DAMPING = np.float32(0.1)
 _RETENTION = np.float32(0.9999)
 """Adagrad's sums fade, so that a run of any length goes on learning."""
 _MEAN_LESSONS = 5000
 _CALIBRATION = 0.5
-_GROUP_OF = np.array([list(REASONS).index(feature.reason) for feature in OF_TAG.values()])
 
-_NETWORK = row_type(
-    weights=("f4", (_ROWS, LANES)),
-    squares=("f4", (_ROWS, LANES)),
-    tag_means=("f4", _FEATURES),
-    occasion_means=("f4", _OCCASION),
-    lessons="i8",
-    credit=("f8", _GROUPS),  # what each group of factors said for the right tags
+_GATE_ROW = np.dtype(
+    {
+        "names": ["all", "bias", "direct", "output"],
+        "formats": [("f4", size) for size in (_GATES, _HIDDEN, _INPUTS, _HIDDEN)],
+        "offsets": [0, 0, 4 * _HIDDEN, 4 * (_HIDDEN + _INPUTS)],
+    }
 )
+_LAYERS = np.dtype([("inputs", "f4", _INPUTS), ("hidden", "f4", _HIDDEN)])
 
 
-def new_network(seed: int) -> Table:
-    """A table whose row 1 is a network that ranks by the features' priors."""
-    table = with_room(new_table(_NETWORK), 1)
-    table.head["used"] += 1
-    weights = table.rows["weights"][1]
+class Network(NamedTuple):
+    by_feature: Table
+    """A: from row 1, one row for each feature of a tag."""
+    by_occasion: Table
+    """B, likewise."""
+    progress: Table
+    """Row 1 has the means, and the `credit`: what each group of factors said for right tags."""
+
+
+def new_network(seed: int) -> Network:
+    """A network that ranks by the features' priors."""
+    network = Network(
+        _table(_FEATURES, weights=("f4", _HIDDEN), squares=("f4", _HIDDEN)),
+        _table(_OCCASION, weights=("f4", _GATES), squares=("f4", _GATES)),
+        _table(
+            1,
+            lessons="i8",
+            means=("f4", _INPUTS),
+            occasion_means=("f4", _OCCASION),
+            credit=("f8", _GROUPS),
+        ),
+    )
     random = np.random.default_rng(seed)
-    weights[:_C] = random.normal(0, 0.07, (_C, LANES))
-    readout = np.zeros(_WIDTH)
-    readout[:_FEATURES] = [feature.prior for feature in OF_TAG.values()]
-    readout[INPUTS - 1] = _PRIOR_SCORE
-    readout[INPUTS:] = 0.04 * (-1) ** np.arange(LANES)
-    weights[_C::_OCCASION] = readout.reshape(_BLOCKS, LANES)
+    gates = np.zeros(_OCCASION, _GATE_ROW)
+    gates["bias"] = random.normal(0, 0.07, (_OCCASION, _HIDDEN))
+    gates["direct"][0, :_FEATURES] = [feature.prior for feature in OF_TAG.values()]
+    gates["direct"][0, -1] = _PRIOR_SCORE
+    gates["output"][0] = 0.04 * (-1) ** np.arange(_HIDDEN)
+    network.by_occasion.rows["weights"][1:][:_OCCASION] = gates["all"]
+    network.by_feature.rows["weights"][1:][:_FEATURES] = random.normal(
+        0, 0.07, (_FEATURES, _HIDDEN)
+    )
+    return network
+
+
+def _table(rows: int, **fields: Any) -> Table:
+    table = with_room(new_table(row_type(**fields)), rows)
+    table.head["used"] += rows
     return table
 
 
 class Pass(NamedTuple):
     """One query on its way through the network. All but the scales is scratch."""
 
-    tag_scales: Floats
-    occasion_scales: Floats
-    occasion: Floats
-    bias: Floats
-    readout: Floats
-    layers: Floats
-    """By candidate: x, then h. The last row is spare."""
+    scales: NDArray[np.float32]
+    occasion_scales: NDArray[np.float32]
+    occasion: NDArray[np.float32]
+    gates: Rows
+    """The gates, their errors, and room for a gradient."""
+    layers: Rows
+    """By candidate. The last row is spare."""
     scores: NDArray[np.float64]
     chances: NDArray[np.float64]
-    errors: Floats
-    hidden_errors: Floats
-    readout_errors: Floats
-    gradient: Floats
 
     @classmethod
-    def blank(cls, candidates: int, hidden_groups: Collection[str]) -> "Pass":
-        scales = (
-            np.array([(it.reason not in hidden_groups) / it.unit for it in table.values()], "f4")
+    def blank(cls, hidden_groups: Collection[str]) -> "Pass":
+        scales, occasion_scales = (
+            np.array([(it.group not in hidden_groups) / it.unit for it in table.values()], "f4")
             for table in (OF_TAG, OF_OCCASION)
         )
-        return cls(
-            next(scales),
-            next(scales),
-            occasion=np.zeros(_OCCASION, "f4"),
-            bias=np.zeros(LANES, "f4"),
-            readout=np.zeros(_WIDTH, "f4"),
-            layers=np.zeros((candidates + 1, _WIDTH), "f4"),
-            scores=np.zeros(candidates),
-            chances=np.zeros(candidates),
-            errors=np.zeros(candidates, "f4"),
-            hidden_errors=np.zeros((candidates, LANES), "f4"),
-            readout_errors=np.zeros(_WIDTH, "f4"),
-            gradient=np.zeros((_ROWS, LANES), "f4"),
+        layers = np.zeros(MAX_CANDIDATES + 1, _LAYERS)
+        layers["inputs"][:, -1] = 1
+        occasion, gates = np.zeros(_OCCASION, "f4"), np.zeros(3, _GATE_ROW)
+        return cls(scales, occasion_scales, occasion, gates, layers, *np.zeros((2, MAX_CANDIDATES)))
+
+
+@kernel
+def predict(network: Network, evidence: Evidence, first: int, run: Pass) -> None:
+    """Fill `run.scores` and `run.chances`, for the candidates from `first` on."""
+    progress, gates = network.progress.rows[1], run.gates[0]
+    store(gates.all, 0)
+    for feature in range(_OCCASION):
+        amount = evidence.amounts[0, feature] * run.occasion_scales[feature]
+        run.occasion[feature] = _squash(amount) - progress.occasion_means[feature]
+        weights = load(network.by_occasion.rows[feature + 1].weights)
+        store(gates.all, load(gates.all) + weights * run.occasion[feature])
+    count = evidence.candidates.head.listed - first
+    for place in range(count):
+        inputs, amounts = run.layers[place].inputs, evidence.amounts[first + place + 2]
+        for feature in range(len(amounts)):
+            inputs[feature] = _squash(amounts[feature] * run.scales[feature])
+        store(inputs, load(inputs) - load(progress.means))
+    for place in range(count):
+        run.scores[place] = _score(network.by_feature.rows, gates, run.layers[place])
+    for place in range(count):
+        run.chances[place] = 1 / (1 + math.exp(-run.scores[place]))
+
+
+@kernel
+def explain(by_feature: Rows, place: int, run: Pass, strengths: NDArray[np.float64]) -> None:
+    """Add, by group, how far the score would fall if the tag were average in that group."""
+    spare = run.layers[MAX_CANDIDATES]
+    for group in range(len(strengths)):
+        store(spare.inputs, load(run.layers[place].inputs))
+        for feature in range(len(run.scales)):
+            if _GROUP_OF[feature] == group:
+                spare.inputs[feature] = 0
+        strengths[group] += max(run.scores[place] - _score(by_feature, run.gates[0], spare), 0.0)
+
+
+@kernel
+def learn(network: Network, right: NDArray[np.bool_], size: int, run: Pass) -> None:
+    """One Adagrad step on the latest prediction, given which candidates the post carries.
+
+    Each right tag has a softmax loss against all the wrong ones, which makes a good order. A
+    logistic loss on every candidate makes the scores read as chances.
+    """
+    progress = edit(network.progress, 1)
+    progress.lessons += 1
+    pace = 1 / min(progress.lessons + 20, _MEAN_LESSONS)
+    odds, wrong, pressure = run.scores, 1e-30, 0.0
+    for place in range(len(right)):
+        odds[place] = math.exp(min(run.scores[place], 50.0))
+        wrong += 0.0 if right[place] else odds[place]
+    for place in range(len(right)):
+        pressure += 1 / (wrong + odds[place]) if right[place] else 0.0
+
+    gates, errors, slopes = run.gates[0], run.gates[1], run.gates[2]
+    store(errors.all, 0)
+    for place in range(len(right)):
+        error = -wrong / (wrong + odds[place]) if right[place] else pressure * odds[place]
+        error += _CALIBRATION * (run.chances[place] - right[place])
+        error = error / math.sqrt(size) if abs(error) > 1e-9 else 0.0
+        layer = run.layers[place]
+        store(errors.direct, load(errors.direct) + load(layer.inputs) * error)
+        store(errors.output, load(errors.output) + load(layer.hidden) * error)
+        # From here on `hidden` holds the hidden units' errors.
+        store(layer.hidden, (load(layer.hidden) > 0) * load(gates.output) * error)
+        store(errors.bias, load(errors.bias) + load(layer.hidden))
+        store(progress.means, load(progress.means) + load(layer.inputs) * (pace / len(right)))
+    progress.means[_INPUTS - 1] = 0
+
+    for feature in range(_FEATURES):
+        slope = load(errors.bias) * 0
+        for place in range(len(right)):
+            slope += load(run.layers[place].hidden) * run.layers[place].inputs[feature]
+        store(slopes.bias, slope)
+        row = edit(network.by_feature, feature + 1)
+        _step(row.weights, row.squares, slopes.all, 0, _HIDDEN, _RATE)
+    for feature in range(_OCCASION):
+        store(slopes.all, load(errors.all) * run.occasion[feature])
+        row = edit(network.by_occasion, feature + 1)
+        _step(row.weights, row.squares, slopes.all, 0, _HIDDEN, _RATE)
+        _step(
+            row.weights, row.squares, slopes.all, _HIDDEN, _GATES, _GATE_RATE if feature else _RATE
         )
+        if feature:
+            progress.occasion_means[feature] += pace * run.occasion[feature]
 
 
 @inlined
@@ -117,127 +204,19 @@ def _squash(amount: np.float32) -> np.float32:
     return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
 
 
-def _score(weights: Floats, bias: Floats, readout: Floats, layer: Floats) -> float:
-    for lane in range(LANES):
-        layer[INPUTS + lane] = bias[lane]
-    add_rows(layer[INPUTS:], layer[:_FEATURES], weights)
-    for unit in range(INPUTS, _WIDTH):
-        layer[unit] = max(layer[unit], np.float32(0))
-    total = np.float32(0)
-    for unit in range(_WIDTH):
-        total += layer[unit] * readout[unit]
-    return float(total)
-
-
-_score = kernel(_score, fastmath={"reassoc", "contract"})
-
-
-@kernel
-def predict(network: Row, evidence: Evidence, first: int, run: Pass) -> None:
-    """Fill `run.scores` and `run.chances`, for the candidates from `first` on."""
-    occasion = evidence.amounts[0]
-    of_tags = evidence.amounts[first + 2 : evidence.candidates.head.listed + 2]
-    for feature in range(_OCCASION):
-        amount = occasion[feature] * run.occasion_scales[feature]
-        run.occasion[feature] = _squash(amount) - network.occasion_means[feature]
-    _zero(run.bias)
-    _zero(run.readout)
-    add_rows(run.bias, run.occasion, network.weights[_B:])
-    for block in range(_BLOCKS):
-        add_rows(
-            run.readout[block * LANES :], run.occasion, network.weights[_C + block * _OCCASION :]
-        )
-    for place in range(len(of_tags)):
-        layer = run.layers[place]
-        for feature in range(_FEATURES):
-            amount = of_tags[place, feature] * run.tag_scales[feature]
-            layer[feature] = _squash(amount) - network.tag_means[feature]
-        layer[INPUTS - 1] = 1
-    for place in range(len(of_tags)):
-        score = _score(network.weights, run.bias, run.readout, run.layers[place])
-        run.scores[place] = score
-        run.chances[place] = 1 / (1 + math.exp(-score))
-
-
-@kernel
-def explain(network: Row, place: int, run: Pass, strengths: NDArray[np.float64]) -> None:
-    """Add, by group, how far the score would fall if the tag were average in that group."""
-    spare = run.layers[len(run.layers) - 1]
-    for group in range(_GROUPS):
-        for feature in range(_FEATURES):
-            spare[feature] = run.layers[place, feature] * np.float32(_GROUP_OF[feature] != group)
-        spare[INPUTS - 1] = 1
-        fall = run.scores[place] - _score(network.weights, run.bias, run.readout, spare)
-        strengths[group] += max(fall, 0)
-
-
-@kernel
-def learn(network: Row, right: NDArray[np.bool_], size: int, run: Pass) -> None:
-    """One Adagrad step on the latest prediction, given which candidates the post carries."""
-    count = len(right)
-    _differentiate_loss(right, size, run)
-    _zero(run.bias)
-    _zero(run.readout_errors)
-    for place in range(count):
-        error, layer, hidden = run.errors[place], run.layers[place], run.hidden_errors[place]
-        for unit in range(_WIDTH):
-            run.readout_errors[unit] += error * layer[unit]
-        for lane in range(LANES):
-            active = np.float32(layer[INPUTS + lane] > 0)
-            hidden[lane] = error * run.readout[INPUTS + lane] * active
-            run.bias[lane] += hidden[lane]
+@inlined
+def _score(by_feature: Rows, gates: Row, layer: Row) -> float:
+    hidden = load(gates.bias)
     for feature in range(_FEATURES):
-        _zero(run.gradient[feature])
-        add_rows(run.gradient[feature], run.layers[:count, feature], run.hidden_errors)
-    for feature in range(_OCCASION):
-        amount = run.occasion[feature]
-        for lane in range(LANES):
-            run.gradient[_B + feature, lane] = amount * run.bias[lane]
-        for block in range(_BLOCKS):
-            row, errors = (
-                run.gradient[_C + block * _OCCASION + feature],
-                run.readout_errors[block * LANES :],
-            )
-            for lane in range(LANES):
-                row[lane] = amount * errors[lane]
-
-    for row in range(_ROWS):
-        weights, squares, slopes = network.weights[row], network.squares[row], run.gradient[row]
-        for lane in range(LANES):
-            # The floor keeps the sum from fading into subnormal numbers, which are slow.
-            squares[lane] = max(squares[lane] * _RETENTION + slopes[lane] * slopes[lane], _DAMPING)
-            weights[lane] -= _RATES[row] * slopes[lane] / math.sqrt(squares[lane])
-
-    network.lessons += 1
-    pace = 1 / min(network.lessons + 20, _MEAN_LESSONS)
-    for feature in range(1, _OCCASION):
-        network.occasion_means[feature] += pace * run.occasion[feature]
-    for place in range(count):
-        for feature in range(_FEATURES):
-            network.tag_means[feature] += np.float32(pace / count) * run.layers[place, feature]
+        hidden += load(by_feature[feature + 1].weights) * layer.inputs[feature]
+    hidden = hidden * (hidden > 0)
+    store(layer.hidden, hidden)
+    return total(hidden * load(gates.output)) + total(load(layer.inputs) * load(gates.direct))
 
 
 @inlined
-def _differentiate_loss(right: NDArray[np.bool_], size: int, run: Pass) -> None:
-    """Each right tag has a softmax loss against all the wrong ones, which makes a good order.
-
-    A logistic loss on every candidate makes the scores read as chances.
-    """
-    wrong = 1e-30
-    for place in range(len(right)):
-        run.scores[place] = math.exp(min(run.scores[place], 50))
-        wrong += 0 if right[place] else run.scores[place]
-    pressure = 0.0
-    for place in range(len(right)):
-        pressure += 1 / (wrong + run.scores[place]) if right[place] else 0
-    for place in range(len(right)):
-        odds = run.scores[place]
-        error = -wrong / (wrong + odds) if right[place] else pressure * odds
-        error += _CALIBRATION * (run.chances[place] - right[place])
-        run.errors[place] = error / math.sqrt(size) if abs(error) > 1e-9 else 0
-
-
-@inlined
-def _zero(values: Floats) -> None:
-    for place in range(len(values)):
-        values[place] = 0
+def _step(weights: Rows, squares: Rows, slopes: Rows, start: int, stop: int, rate: float) -> None:
+    for at in range(start, stop):
+        # The floor also keeps the sum from fading into subnormal numbers, which are slow.
+        squares[at] = max(squares[at] * _RETENTION + slopes[at] * slopes[at], _DAMPING)
+        weights[at] -= np.float32(rate) * slopes[at] / math.sqrt(squares[at])

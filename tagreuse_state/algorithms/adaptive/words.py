@@ -7,14 +7,15 @@ from numpy.typing import NDArray
 
 from tagreuse_state.jit import inlined, kernel
 from tagreuse_state.posts import Texts
-from tagreuse_state.table import Row, Rows
+from tagreuse_state.table import Row, Rows, scramble
 from tagreuse_state.tags import normalise
 
 MAX_WORDS = 32
 """The rest of a longer title is ignored."""
 
 WORD = np.dtype([("hash", "i8"), ("shift", "i8")])
-_BASE = 0x100000001B3
+_BASE = 0x1E3779B97F4A7C15
+_S = ord("s")
 _PUNCTUATION = 0xE2
 """In UTF-8 this byte starts the dashes, curly quotes, arrows and other symbols."""
 
@@ -30,25 +31,26 @@ def normalised(titles: Texts) -> Texts:
 
 @inlined
 def split(texts: Texts, index: int, words: Rows) -> int:
-    return hash_words(texts.data[texts.starts[index] : texts.starts[index + 1]], words)
+    start = texts.starts[index]
+    return hash_words(texts.data, start, texts.starts[index + 1] - start, words)
 
 
 @kernel
-def hash_words(text: NDArray[np.uint8], words: Rows) -> int:
-    """Hash the text's first words, each without a final s, and return how many there are."""
-    count = start = 0
-    while start < len(text) and count < len(words):
+def hash_words(text: NDArray[np.uint8], start: int, length: int, words: Rows) -> int:
+    """Hash the first words of this text, each without a final s, and return how many there are."""
+    count, end = 0, start + length
+    while start < end and count < len(words):
         stop = start
-        while stop < len(text) and _is_letter(text[stop]):
+        while stop < end and _is_letter(text[stop]):
             stop += 1
         if stop == start:
             start += 3 if text[start] == _PUNCTUATION else 1
             continue
         word = words[count]
-        word["hash"], word["shift"] = 0, 1
-        for position in range(start, stop - (stop - start > 3 and text[stop - 1] == 0x73)):
-            word["hash"] = word["hash"] * _BASE + text[position]
-            word["shift"] *= _BASE
+        word.hash, word.shift = 0, 1
+        for position in range(start, stop - (stop - start > 3 and text[stop - 1] == _S)):
+            word.hash = word.hash * _BASE + text[position]
+            word.shift *= _BASE
         count += 1
         start = stop
     return count
@@ -56,8 +58,23 @@ def hash_words(text: NDArray[np.uint8], words: Rows) -> int:
 
 @inlined
 def extended(phrase: int, word: Row) -> int:
-    """The key of a phrase with one more word. Gaps don't count: `hip hop` is `hiphop`."""
-    return int(phrase * word["shift"] + word["hash"])
+    """The hash of a phrase with one more word. Gaps don't count: `hip hop` is `hiphop`."""
+    return int(phrase * word.shift + word.hash)
+
+
+@inlined
+def as_key(phrase: int) -> int:
+    """A table's key is never 0."""
+    return phrase | 1 << 62
+
+
+@kernel
+def signature(words: Rows) -> int:
+    """One bit for each word, so that titles that share words share bits."""
+    bits = 0
+    for index in range(len(words)):
+        bits |= 1 << (scramble(words[index].hash) & 63)
+    return bits
 
 
 @inlined
