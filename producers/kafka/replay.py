@@ -10,7 +10,8 @@ import numpy as np
 from producers.kafka.records import Batch
 from producers.kafka.registry import Run
 from producers.kafka.session import Session
-from producers.kafka.topics import TARGET_RECORD_BYTES
+from producers.kafka.topics import DEAD, TARGET_RECORD_BYTES
+from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import Stream
 
@@ -43,6 +44,12 @@ def replay(
             yield sent
     for delivery in waiting:
         delivery.get()
+    now = session.registry().runs.get(name)
+    if now is None or now.id != run.id:
+        raise TagreuseError(f"The run {name} was deleted during its replay.")
+    if now.replaying:
+        cause = now.error or f"See {session.cluster.topic(DEAD)} for the reason."
+        raise TagreuseError(f"The run {name} took only {now.steps:,} of the posts. {cause}")
 
 
 def encode_in_parts(posts: Posts) -> Iterator[tuple[int, bytes]]:
