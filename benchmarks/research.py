@@ -1,18 +1,16 @@
 """What a researcher waits for after the engine: statistics, the study, exports and the report."""
 
 import tempfile
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import tagreuse
 from benchmarks.harness import TAGREUSE, Row, real_data, run, timed
-from tagreuse import embedded
 from tagreuse.inference import UserSums
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.metrics import HEADLINES
-from tagreuse_state.protocols import arrange
-from tagreuse_state.settings import Settings, Split
 
 LARGE = "sim:delicious"
 
@@ -46,9 +44,9 @@ def _large(folder: Path) -> Iterator[Row]:
     }.items():
         yield Row(f"Python's {name}, {size}", f"{timed(work):.1f} s")
 
-    settings = Settings(Split("all"), COUNTING)
-    engine = timed(lambda: embedded.run(arrange(data.posts, settings.split), settings))
+    began = time.perf_counter()
     result = tagreuse.evaluate(data, COUNTING, protocol="all")
+    whole = time.perf_counter() - began
     for name, work in {
         "Intervals": lambda: UserSums(result.outcomes, list(HEADLINES), 0).bootstrap(),
         "All 28 paired tests": result.compare,
@@ -56,7 +54,7 @@ def _large(folder: Path) -> Iterator[Row]:
         seconds = timed(work)
         work_done = f"{name}, eight algorithms, {size}, all scored"
         yield Row(
-            work_done, f"{seconds:.2f} s", f"the run itself: {engine:.1f} s", engine / seconds
+            work_done, f"{seconds:.2f} s", f"the whole evaluation: {whole:.0f} s", whole / seconds
         )
 
     result = tagreuse.evaluate(data, COUNTING)

@@ -25,7 +25,7 @@ GROUPINGS = {
     "time": "period",
 }
 _HISTORY = {"0": 0, "1–4": 1, "5–19": 5, "20–99": 20, "100+": 100}
-_PERIODS = 8
+_MOST_PERIODS, _POSTS_PER_PERIOD = 8, 50
 
 
 def differences(
@@ -126,7 +126,8 @@ def _groups(posts: pl.DataFrame, by: Grouping) -> dict[str, NDArray[np.bool_]]:
         return _bands(posts["history"], _HISTORY)
     # Periods hold about equally many scored posts, and are named by their first day.
     days = (posts["time"] // 86_400).to_numpy()
-    starts = np.unique(np.quantile(days, np.arange(_PERIODS) / _PERIODS, method="lower"))
+    periods = np.clip(len(days) // _POSTS_PER_PERIOD, 2, _MOST_PERIODS)
+    starts = np.unique(np.quantile(days, np.arange(periods) / periods, method="lower"))
     dates = (f"{datetime.fromtimestamp(day * 86_400, UTC):%Y-%m-%d}" for day in starts)
     return _bands(pl.Series(days), dict(zip(dates, starts, strict=True)))
 

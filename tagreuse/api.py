@@ -102,6 +102,12 @@ def evaluate(
     with progress_bar("Evaluating", len(posts.stream)) as on_progress:
         ours = Run(_scorable(posts), chosen, on_progress, folder, study and _method(study))
     theirs = [partial(read_predictions, source) for source in predictions]
+    stale = [label for label, it in own if hasattr(it, "fit") and not hasattr(it, "learn")]
+    if stale and refit_growth and protocol != "paper":
+        ours.summary["notes"].append(
+            f"Refitted only when the posts had grown by {refit_growth * 100:g}%, and so blind to "
+            f"the latest ones: {', '.join(stale)}."
+        )
     return Evaluation(ours, [*_plugged_in(own, posts, refit_growth), *theirs])
 
 

@@ -85,14 +85,12 @@ def _panels(rows: int, columns: int, height: float) -> Iterator[tuple[Plot, Any]
 
 def reuse(studies: Sequence["Study"]) -> Plot:
     """The paper's Figure 1."""
-    with _panels(len(studies), 3, 3.1) as (figure, grid):
+    with _panels(len(studies), 3, 3.2) as (figure, grid):
         for study, row in zip(studies, grid, strict=True):
             summary, pools = study.summary, study.pools().filter(pl.col("x") > 0)
             factors = "frequency", "recency", "context"
             for axes, factor, label in zip(row, factors, _X_LABELS[summary["method"]], strict=True):
-                axes.set_title(
-                    f"{wording.name_of(summary)}: {factor}" if axes is row[0] else factor
-                )
+                axes.set_title(f"{wording.name_of(summary) * (axes is row[0])}\n{factor}")
                 if not summary[factor]:
                     narrow = factor == "context" and summary["type"] == "narrow"
                     cause = "No context in a narrow folksonomy" if narrow else "Too few reuses"

@@ -65,8 +65,13 @@ class Tabular(ABC):
         # The braces keep a row's first [ or * from being read as an option of the \\ before it.
         head, *body = (re.sub(r"^[\[*]", r"{\g<0>}", " & ".join(row)) + r" \\" for row in rows)
         columns = ("l" * table.labels).ljust(len(table.headings), "r")
-        caption = _latex(" ".join([f"{table.title}.", *table.notes]))
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        title = re.sub(r"^Table \d+\. ", "", table.title)  # LaTeX numbers it
+        caption = _latex(" ".join([f"{title}.", *table.notes]))
+        lines = [
+            r"\begin{table}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{caption}}}",
+        ]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 

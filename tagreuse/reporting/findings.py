@@ -109,7 +109,8 @@ class Findings:
         counts = self.paper.summary["dataset"]
         return {
             "Data": f"A {self.kind} folksonomy: {counts['posts']:,} posts by {counts['users']:,} "
-            f"users, {posts_per_resource(counts):.2f} to a resource.",
+            f"users, {posts_per_resource(counts):.2f} per resource. "
+            f"Posts scored: {self.paper.summary['scored']:,}.",
             "Reuse": self._reuse(),
             "Prediction": self._prediction(),
             "Seeing the future": self._future(),
@@ -137,6 +138,8 @@ class Findings:
         if not others or self.leads[others[0]]["p_holm"] is None:
             return sentence
         close = [name for name in others if self.leads[name]["p_holm"] >= analysis.SIGNIFICANT]
+        if close == others:
+            return f"{sentence} It is not significantly ahead of any other."
         if close:
             return f"{sentence} Its lead over {wording.listed(close)} is not significant."
         runner_up = f"{others[0]} ({self.paper[others[0]][NDCG]:.3f})"
@@ -147,9 +150,11 @@ class Findings:
         name = max(gains, key=lambda name: abs(gains[name]))
         if abs(gains[name]) < 0.0005:
             return "Hiding later posts changes no algorithm's nDCG."
+        p = self.future[name][NDCG]["p_holm"]
+        doubt = ", which is not significant" * (p is not None and p >= analysis.SIGNIFICANT)
         return (
             f"Hiding later posts changes {name} most: its nDCG goes from "
-            f"{self.paper[name][NDCG]:.3f} to {self.timely[name][NDCG]:.3f}."
+            f"{self.paper[name][NDCG]:.3f} to {self.timely[name][NDCG]:.3f}{doubt}."
         )
 
 

@@ -33,15 +33,15 @@ def _stacked(
     notes: Sequence[str],
 ) -> Table:
     """Each dataset's rows under its name. A column that is blank for all is left out."""
-    columns: Columns = {"data": []}
+    columns: Columns = {}
     for findings in found:
-        for heading, cells in columns_of(findings).items():
-            columns.setdefault(heading, []).extend(cells)
-        columns["data"] += [Cell(findings.name), *[Cell("")] * (len(cells) - 1)]
+        for place, (heading, cells) in enumerate(columns_of(findings).items()):
+            name = Cell("") if place else Cell(findings.name, bold=True)
+            columns.setdefault(heading, []).extend([name, *cells])
     columns = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
     protocols = dict.fromkeys(wording.protocol_note(it.paper.summary, False) for it in found)
     rows = list(zip(*columns.values(), strict=True))
-    return Table(title, list(columns), rows, [*protocols, *notes], labels=2)
+    return Table(title, list(columns), rows, [*protocols, *notes])
 
 
 def _transposed(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Columns:

@@ -59,6 +59,7 @@ def test_a_batch_holds_only_what_the_protocol_allows(protocol):
 
     result = tagreuse.evaluate(SMALL, Watcher, protocol=protocol)
     assert result["Watcher"]["coverage"] == 0
+    assert ("blind to the latest" in result.to_markdown()) == (protocol != "paper")
     if protocol == "paper":
         assert sizes == [result.summary["dataset"]["posts"] - result.summary["scored"]]
         assert not all(asked)

@@ -59,7 +59,7 @@ def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
     bll = next(row for row in rows_of(page, "Table 2") if row["algorithm"] == "bll")
     assert bll["f1@5"].startswith(f"{expected:.4f} [")
     assert {"folkrank", "pitf", "adaptive"} < {row["algorithm"] for row in rows_of(page, "Table 4")}
-    assert rows_of(page, "Table 3")[2]["Context"] == "− 0%"
+    assert rows_of(page, "Table 3")[4]["Context"] == "− 0%"
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
 
