@@ -8,6 +8,8 @@ from pathlib import Path
 from time import time as now
 from typing import Any, Self
 
+import numpy as np
+
 from tagreuse_state import archive, suggestions
 from tagreuse_state.algorithms import choose
 from tagreuse_state.changes import make_change
@@ -65,10 +67,9 @@ class Recommender:
         algorithm: str | None = None,
     ) -> list[Suggestion]:
         """Up to `k` tags, best first, that complete `prefix` and go with the `given` ones."""
-        question = make_question(
-            {"user": user, "resource": resource, "title": title, "prefix": prefix}
-            | {"given": _listed(given), "k": k, "time": time, "algorithm": algorithm}
-        )
+        fields: dict[str, Any] = {"user": user, "resource": resource, "title": title}
+        fields |= {"prefix": prefix, "given": _listed(given), "k": k, "time": time}
+        question = make_question(_plain(fields | {"algorithm": algorithm}))
         with self._lock:
             return suggestions.suggest(self._run.engine, question, self._min_people).suggestions
 
@@ -99,9 +100,10 @@ class Recommender:
         """Forget a user. `tagreuse purge` then removes what old files on disk still hold."""
         self.apply([{"kind": "erase", "user": user}])
 
-    def apply(self, changes: Iterable[dict[str, Any]]) -> None:
+    def apply(self, changes: dict[str, Any] | Iterable[dict[str, Any]]) -> None:
         """Take changes as the HTTP API does, in one write. If one is invalid, none is taken."""
-        checked = [make_change(fields, now()) for fields in changes]
+        listed = [changes] if isinstance(changes, dict) else changes
+        checked = [make_change(_plain(fields), now()) for fields in listed]
         with self._lock:
             self._run.change(lambda engine: engine.apply(checked))
 
@@ -151,6 +153,17 @@ class Recommender:
         self.close()
 
 
-def _listed(tags: str | Iterable[str]) -> list[str]:
+def _listed(tags: object) -> list[object]:
     """A string is one tag, not a tag for each letter."""
-    return [tags] if isinstance(tags, str) else list(tags)
+    if isinstance(tags, Iterable) and not isinstance(tags, str):
+        return list(tags)
+    return [] if tags is None else [tags]
+
+
+def _plain(value: Any) -> Any:
+    """Values taken from a frame are numpy's, which msgspec refuses."""
+    if isinstance(value, dict):
+        return {key: _plain(it) for key, it in value.items()}
+    if isinstance(value, list | np.ndarray):
+        return [_plain(it) for it in value]
+    return value.item() if isinstance(value, np.number | np.str_ | np.bool_) else value

@@ -21,6 +21,8 @@ class LiveRun:
 
     def __init__(self, folder: Path | None, settings: Settings = LIVE_SETTINGS) -> None:
         """`settings` are for a new run. A stored one keeps its own."""
+        if folder:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
         self._store = None if folder is None else Store(folder)
         try:
             self.engine, note = (self._store and self._store.load()) or (Engine(settings), b"")
@@ -50,7 +52,8 @@ class LiveRun:
                 self._store.save(self.engine, self._note)
         except BaseException as error:
             # Memory may now hold half a change, which must never reach the disk.
-            self.failure = f"the run has stopped, and must be opened again: {error or type(error)}"
+            cause = str(error) or type(error).__name__
+            self.failure = f"the run has stopped, and must be opened again: {cause}"
             raise
         return result
 

@@ -29,7 +29,7 @@ async def download(url: str, parameters: dict[str, str], file: IO[bytes]) -> Non
                         raise TagreuseError(f"{url}: {await _cause(response)}")
                 await asyncio.sleep(1)
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise TagreuseError(f"can't fetch {url}: {error or 'it timed out'}") from error
+        raise TagreuseError(f"can't fetch {url}: {str(error) or 'it timed out'}") from error
 
 
 async def _cause(response: aiohttp.ClientResponse) -> str:

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +38,17 @@ class Embedded:
         self._rejects = 0
         self._monitor = Monitor(self._readings)
         self.prometheus = self._monitor.registry
-        for folder in sorted(root.glob("[!.]*")):
-            if is_run(folder):
-                self._open(folder.name)
+        for name in self._unopened():
+            self._open(name)
 
     def health(self) -> dict[str, Any]:
         stopped = {name: run.failure for name, run in self._runs.items() if run.failure}
         return {"status": "failing" if stopped else "ok", "runs": [*self._runs], "stopped": stopped}
 
     async def runs(self) -> list[dict[str, Any]]:
+        for name in self._unopened():
+            with suppress(Refusal):  # It is still being built.
+                self._find(name)
         return [self._progress(name) for name in self._runs]
 
     async def report(self, name: str) -> dict[str, Any]:
@@ -114,6 +116,10 @@ class Embedded:
         except (TagreuseError, OSError) as error:
             raise Refusal(503, str(error)) from error
 
+    def _unopened(self) -> list[str]:
+        folders = (it for it in self._root.glob("[!.]*") if it.name not in self._runs)
+        return sorted(folder.name for folder in folders if is_run(folder))
+
     def _open(self, name: str) -> LiveRun:
         run = self._runs[name] = LiveRun(self._root / name)
         algorithm = suggestions.warm_up(run.engine)
@@ -142,7 +148,7 @@ class Embedded:
         return Readings(shards, self._rejects)
 
 
-async def serve(root: Path, host: str, port: int, token: str | None, min_people: int) -> None:
+def serve(root: Path, host: str, port: int, token: str | None, min_people: int) -> None:
     """Answer until SIGINT or SIGTERM."""
     check_exposure(host, token)
     check_port(host, port, "--port")
@@ -151,12 +157,15 @@ async def serve(root: Path, host: str, port: int, token: str | None, min_people:
     root.mkdir(0o700, parents=True, exist_ok=True)
     claim_folder(root, "server", "--state DIR")
     warm_up()
-    backend = Embedded(root)
-    runner = await listen(backend, host, port, token, min_people)
-    stop = asyncio.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/")
-    await stop.wait()
-    await runner.cleanup()
-    backend.close()
+
+    async def answer(backend: Embedded) -> None:
+        runner = await listen(backend, host, port, token, min_people)
+        stop = asyncio.Event()
+        for number in signal.SIGINT, signal.SIGTERM:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/")
+        await stop.wait()
+        await runner.cleanup()
+
+    with closing(Embedded(root)) as backend:
+        asyncio.run(answer(backend))

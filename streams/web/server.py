@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import aiohttp
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from yarl import URL
 
@@ -39,6 +40,7 @@ async def listen(
     backend: Backend, host: str, port: int, token: str | None, min_people: int
 ) -> web.AppRunner:
     """Start serving. The runner's `cleanup` stops that."""
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(
         _application(backend, token, min_people),
         access_log=None,  # URLs hold users and their tags.
@@ -49,6 +51,11 @@ async def listen(
     await runner.setup()
     await web.TCPSite(runner, host, port, backlog=1024).start()
     return runner
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp answers malformed HTTP with a 400, and would also log it, users' text and all."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 def _application(backend: Backend, token: str | None, min_people: int) -> web.Application:
@@ -71,7 +78,6 @@ def _application(backend: Backend, token: str | None, min_people: int) -> web.Ap
             response.headers.extend(("Allow", it) for it in error.headers.getall("Allow", ()))
             return response
         except ConnectionError:
-            logging.getLogger("tagreuse").debug("A client left before its answer was whole.")
             status, cause = 400, "the connection was lost"
         if request.method != "GET" and status in (400, 413):
             backend.count_reject()
@@ -85,6 +91,8 @@ def _application(backend: Backend, token: str | None, min_people: int) -> web.Ap
         # By default aiohttp matches no user with a brace in their name.
         path = route.path.replace("{user}", "{user:[^/]+}")
         application.router.add_route(route.method, path, route.handler)
+        if path == "/health":
+            application.router.add_head(path, route.handler)
     description = json_response(openapi.document(routes)).body
     application.router.add_get("/openapi.json", _fixed(description, "application/json"))
     for path, (name, content_type) in _PAGES.items():

@@ -47,6 +47,8 @@ class ThroughKafka:
         run = await self._find(name)
         if run.error:
             raise Refusal(409, f"The run has stopped. {run.error}")
+        if self._worker.link.broken:
+            raise Refusal(503, "this worker is out of touch with Kafka, so it may be out of date")
         async with AsyncExitStack() as borrowed:
             try:
                 engine = await borrowed.enter_async_context(self._worker.engine(run))

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from streams.web.routes import MAX_BODY_BYTES, MAX_CHANGES
+from streams.web.server import MAX_URL_BYTES
 from tagreuse.recommender import Recommender
 from tests.web.service import tagreuse
 
@@ -101,6 +102,7 @@ def test_bad_requests_name_their_cause_and_change_nothing(api):
             path,
             response.text,
         )
+    assert api.request("GET", "suggest?title=" + "x" * MAX_URL_BYTES).status_code == 400
     assert len(api.get("posts").text.splitlines()) == 1
 
 

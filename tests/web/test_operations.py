@@ -60,6 +60,7 @@ def test_live_posts_go_on_top_of_history(service):
     build = "evaluate", HISTORY, "--state", service.state, "--algorithms=bll", "--run"
     before = json.loads(tagreuse(*build, "history", "--json"))
     client = Client(service.url, "history")
+    assert "history" in [it["run"] for it in client.get("/runs").json()["runs"]]
     assert client.get("suggest", user="u1").json()["algorithm"] == "bll_ac_mp_r"
     assert len(client.tags(user="stranger", algorithm="girp")) == 10
     client.post("u1", "new", "Brand-New")

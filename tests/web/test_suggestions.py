@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -200,6 +201,12 @@ def test_times_of_every_kind_agree_and_are_never_before_the_latest_post(tagger):
 def test_a_bad_question_names_its_cause(question, cause):
     with pytest.raises(TagreuseError, match=cause):
         Recommender().suggest(**question)
+
+
+def test_values_from_numpy_are_taken():
+    tagger = Recommender()
+    tagger.learn(np.str_("ada"), "r", np.array(["Python"]), np.int64(5), private=np.True_)
+    assert tags(tagger, "ada", k=np.int64(1), time=np.float64(6)) == ["Python"]
 
 
 def test_one_bad_change_keeps_the_others_out():

@@ -30,9 +30,7 @@ def command(state: Path, port: int, host: str, min_people: int) -> None:
 
     If TAGREUSE_TOKEN is set, every request but /health must carry it.
     """
-    import asyncio
-
     from streams.web.embedded import serve
     from streams.web.guards import token_from_environment
 
-    asyncio.run(serve(state, host, port, token_from_environment(), min_people))
+    serve(state, host, port, token_from_environment(), min_people)
