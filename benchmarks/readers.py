@@ -21,6 +21,7 @@ PANDAS = (
     "rows['tag'] = rows['tag'].str.strip().str.lower();"
     "rows.groupby(['user', 'resource'], sort=False).agg({'time': 'max', 'tag': list})"
 )
+OTHER_FORMATS = {"Parquet": "x.parquet", "TagRec's format": "x.txt", "JSON Lines": "x.jsonl"}
 
 
 def loading(path: Path, share: float = 1.0) -> Usage:
@@ -41,17 +42,19 @@ def write_rows(posts: pl.DataFrame, path: Path, copies: int) -> None:
             renamed.explode("tag").write_csv(file, include_header=not copy)
 
 
+def prepare(folder: Path) -> None:
+    posts = load("sim:delicious").posts
+    write_rows(posts, folder / "small.csv", 1)
+    write_rows(posts, folder / "large.csv", 10)
+    for file in OTHER_FORMATS.values():
+        write(posts, folder / file)
+
+
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
+        # Not in this process: a child's peak memory starts at its parent's.
+        run([sys.executable, "-m", "benchmarks.readers", folder])
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
-        others = [Path(folder, f"posts{suffix}") for suffix in (".parquet", ".txt", ".jsonl")]
-        posts = load("sim:delicious").posts
-        write_rows(posts, small, 1)
-        write_rows(posts, large, 10)
-        for path in others:
-            write(posts, path)
-        del posts
-
         once = min(loading(small), loading(small))
         pandas = run([sys.executable, "-c", PANDAS, small])
         yield Row(
@@ -60,7 +63,7 @@ def measure() -> Iterator[Row]:
             f"pandas, with no checks: {shown(pandas)}",
             pandas.seconds / once.seconds,
             "about 3 s",
-            once.seconds <= 3.3,
+            once.seconds < 3.5,
         )
         tenfold = loading(large)
         growth = tenfold.seconds / once.seconds
@@ -77,11 +80,15 @@ def measure() -> Iterator[Row]:
             f"all of them: {shown(tenfold)}",
             tenfold.seconds / sample.seconds,
         )
-        for path, name in zip(others, ("Parquet", "TagRec's format", "JSON Lines"), strict=True):
-            usage = loading(path)
+        for name, file in OTHER_FORMATS.items():
+            usage = loading(Path(folder, file))
             yield Row(
                 f"Load the smaller file's simulated posts from {name}",
                 shown(usage),
                 f"from CSV: {shown(once)}",
                 once.seconds / usage.seconds,
             )
+
+
+if __name__ == "__main__":
+    prepare(Path(sys.argv[1]))

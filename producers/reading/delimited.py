@@ -2,9 +2,12 @@
 
 import _csv
 import csv
+import functools
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import ParamSpec
 
 import polars as pl
 
@@ -16,6 +19,8 @@ PROSE = ("title", "text")
 """Cells that may span lines. In any other, that is the mark of a quote left open."""
 WIDEST_REGULAR = 200
 """With more columns, the pattern of a regular row is slower than the `csv` module."""
+
+Arguments = ParamSpec("Arguments")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
@@ -53,6 +58,24 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _one_ahead(
+    split: Callable[Arguments, Iterator[pl.DataFrame]],
+) -> Callable[Arguments, Iterator[pl.DataFrame]]:
+    """Split the next block on another core while the caller checks this one."""
+
+    @functools.wraps(split)
+    def ahead(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[pl.DataFrame]:
+        batches = split(*args, **kwargs)
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(lambda: next(batches, None))
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(lambda: next(batches, None))
+                yield batch
+
+    return ahead
+
+
+@_one_ahead
 def matches(blocks: Iterator[str], pattern: str, expected: str) -> Iterator[pl.DataFrame]:
     """Rows whose cells are the named groups of a regular expression."""
     line = 1
@@ -68,6 +91,7 @@ def matches(blocks: Iterator[str], pattern: str, expected: str) -> Iterator[pl.D
         yield flag(cells, pl.nth(1).is_null(), f"the row is not of the form {expected}")
 
 
+@_one_ahead
 def rows(blocks: Iterator[str], dialect: Dialect) -> Iterator[pl.DataFrame]:
     """Rows of separated cells, without the blank ones.
 
