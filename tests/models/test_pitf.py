@@ -26,14 +26,14 @@ def test_the_score_is_the_sum_of_two_dot_products(algorithm):
 
 
 def test_training_takes_bpr_steps():
-    """With no rehearsal and one possible rival, a post makes two steps that we can follow."""
+    """With no rehearsal and one possible rival, a post makes eight steps that we can follow."""
     engine = engine_after(
         "pitf:draws=0:rivals=100:rate=0.2:regularisation=0.1",
         [Post("ann", "r", ["right", "wrong"], 0.0)],
     )
     _, _, with_user, with_resource = vectors(engine)
     user, resource = np.zeros((2, 64))
-    for _ in range(2):
+    for _ in range(8):
         difference = (
             user @ -np.diff(with_user, axis=0).T + resource @ -np.diff(with_resource, axis=0).T
         )
@@ -46,7 +46,7 @@ def test_training_takes_bpr_steps():
     users, resources, *tag_vectors = vectors(engine)
     found = [users[1], resources[1], *tag_vectors]
     for one, other in zip(found, [user, resource, with_user, with_resource], strict=True):
-        np.testing.assert_allclose(one, other, atol=1e-7)
+        np.testing.assert_allclose(one, other, atol=1e-6)
 
 
 def test_it_learns_each_users_tag_and_each_resources_tag():

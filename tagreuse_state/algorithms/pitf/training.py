@@ -25,11 +25,11 @@ from tagreuse_state.table import (
     scramble,
 )
 
-FRESH_DRAWS = 2
+FRESH_DRAWS = 8
 """Steps on each new assignment, before its `draws` steps that rehearse any."""
 MOST_REHEARSING = 32
 """A post with more tags than this brings no more rehearsal."""
-_INITIAL_RANGE = 0.1
+_INITIAL_RANGE = 0.5
 
 
 class Factors(NamedTuple):
