@@ -40,9 +40,9 @@ ALGORITHMS = {
         "pitf:Pitf",
         {
             "factors": Parameter(64, 1, 256),
-            "draws": Parameter(100, 0, 10_000),
-            "rivals": Parameter(16, 1, 1_000),
-            "rate": Parameter(0.1, 0.0001, 0.3),
+            "draws": Parameter(120, 0, 10_000),
+            "rivals": Parameter(24, 1, 1_000),
+            "rate": Parameter(0.07, 0.0001, 0.3),
             "regularisation": Parameter(0.01, 0, 1),
         },
     ),

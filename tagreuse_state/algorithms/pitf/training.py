@@ -30,6 +30,10 @@ FRESH_DRAWS = 8
 MOST_REHEARSING = 32
 """A post with more tags than this brings no more rehearsal."""
 _INITIAL_RANGE = 0.5
+# Training waits mostly for memory. So rehearsal goes through `_RUN` adjacent assignments at a time,
+# and all the steps that a post brings draw their rivals from a `_POOL` of tags.
+_RUN = 4
+_POOL = 256
 
 
 class Factors(NamedTuple):
@@ -70,6 +74,11 @@ def _uniform(seed: int) -> float:
     return (scramble(seed) & (1 << 53) - 1) / (1 << 53)
 
 
+@inlined
+def _any_row(table: Table, seed: int) -> int:
+    return 1 + ((scramble(seed) & 0xFFFFFFFF) * int(table.head.used - 1) >> 32)
+
+
 @kernel
 def learn(factors: Factors, training: Training, state: Folksonomy, post: Row) -> None:
     """Train on a public post, and on a sample of earlier assignments that favours recent ones."""
@@ -78,10 +87,10 @@ def learn(factors: Factors, training: Training, state: Folksonomy, post: Row) ->
         examples.rows[append(examples, 1)].use = use
     seed = scramble(scramble(training.seed) + examples.head.used)
     introduce(factors, training, state, post, seed)
+    count = examples.head.used - 1
     for draw in range(min(post.size, MOST_REHEARSING) * training.draws):
-        draw_seed = scramble(~seed + draw)
-        age = int((examples.head.used - 1) * _uniform(draw_seed) ** 2)
-        _step(factors, training, state, examples.rows[examples.head.used - 1 - age].use, draw_seed)
+        age = int(count * _uniform(~seed - draw // _RUN) ** 2) + draw % _RUN
+        _step(factors, training, state, examples.rows[count - age % count].use, seed, ~draw)
 
 
 @kernel
@@ -100,19 +109,20 @@ def introduce(
                 tag.with_resource[place] = _INITIAL_RANGE * (_uniform(~tag_seed - place) - 0.5)
     for draw in range(post.size * FRESH_DRAWS):
         use = post.first_assignment + draw % post.size
-        _step(factors, training, state, use, scramble(seed + draw))
+        _step(factors, training, state, use, seed, draw)
 
 
 @inlined
-def _draw_rival(factors: Factors, assignments: Table, by_popularity: bool, seed: int) -> int:
-    if by_popularity:
-        example = factors.examples.rows[1 + int(_uniform(seed) * (factors.examples.head.used - 1))]
-        return find(factors.tags, assignments.rows[example.use].tag)
-    return 1 + int(_uniform(seed) * (factors.tags.head.used - 1))
+def _popular_tag(factors: Factors, assignments: Table, seed: int) -> int:
+    """A tag drawn in proportion to its uses, or 0."""
+    example = factors.examples.rows[_any_row(factors.examples, seed)]
+    return find(factors.tags, assignments.rows[example.use].tag)
 
 
 @kernel
-def _step(factors: Factors, training: Training, state: Folksonomy, use: int, seed: int) -> None:
+def _step(
+    factors: Factors, training: Training, state: Folksonomy, use: int, seed: int, draw: int
+) -> None:
     """Ascend ln sigmoid(the assignment's score − that of a tag outside its post).
 
     That tag is the best-scoring of several drawn. One drawn blindly is nearly always beaten
@@ -125,8 +135,12 @@ def _step(factors: Factors, training: Training, state: Folksonomy, use: int, see
     user = edit(factors.users, find(factors.users, post.user))
     resource = edit(factors.resources, find(factors.resources, post.resource))
     strongest, rival_score = 0, -np.inf
+    start = scramble(seed ^ draw << 32)
     for number in range(training.rivals):
-        row = _draw_rival(factors, state.assignments, number == 1, seed + number + 1)
+        in_pool = seed + (start + number * (start >> 32 | 1)) % _POOL
+        row = _any_row(factors.tags, in_pool)
+        if number == 1:
+            row = _popular_tag(factors, state.assignments, in_pool)
         drawn = factors.tags.rows[row]
         score = affinity(user, resource, drawn)
         if score > rival_score and row and not carries(state.assignments, post, drawn.key):
