@@ -1,4 +1,4 @@
-"""How long FolkRank and PITF will take. Beside them, the other algorithms cost little.
+"""How long FolkRank and PITF will take. Beside them, the others cost little.
 
 The rates were measured on `sim:delicious`, whose state outgrows the processor's caches.
 """
@@ -13,11 +13,11 @@ from tagreuse_state.settings import Settings
 
 LONG_SECONDS = 60
 _MAX_THREADS = 8
-_FOLKRANK_PER_ASSIGNMENT = 6e-9
+_FOLKRANK_PER_ASSIGNMENT = 8e-9
 """Seconds on one core for one scored post."""
-_PITF_PER_TAG = 0.15e-9
+_PITF_PER_TAG = 0.4e-9
 """Seconds for one scored post and one factor."""
-_PITF_PER_RIVAL = 0.8e-9
+_PITF_PER_RIVAL = 0.5e-9
 """Seconds for one training step and one factor."""
 
 

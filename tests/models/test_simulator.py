@@ -157,5 +157,6 @@ def test_the_command_writes_what_loads_back(tmp_path, name):
     command = ["simulate", "demo:decay=0.7", "--scale", "0.05", "--out", str(tmp_path / name)]
     assert "1,000 simulated posts" in CliRunner().invoke(main, command).stderr
     assert_frame_equal(load(tmp_path / name).posts, simulate("demo:decay=0.7:scale=0.05").posts)
+    assert load(tmp_path / name).simulated
     assert "--overwrite" in CliRunner().invoke(main, command).stderr
     assert CliRunner().invoke(main, [*command, "--overwrite"]).exit_code == 0

@@ -34,7 +34,7 @@ def command(preset: str, out: Path, overwrite: bool, **knobs: str | None) -> Non
         raise TagreuseError(f"{out} exists. To replace it, pass --overwrite.")
     changes = [f"{name}={value}" for name, value in knobs.items() if value is not None]
     dataset = simulate(":".join([preset.removeprefix("sim:"), *changes]))
-    write(dataset.posts, out, file_format)
+    write(dataset.posts, out, file_format, simulated=True)
     logging.getLogger("tagreuse").info(
         f"Wrote {len(dataset.posts):,} simulated posts ({dataset.rows:,} tag assignments) to {out}."
     )

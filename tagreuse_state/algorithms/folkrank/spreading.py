@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms.folkrank.graph import Graph
 from tagreuse_state.folksonomy import Folksonomy
 from tagreuse_state.jit import entry, inlined, kernel
-from tagreuse_state.lanes import Lanes, aligned_zeros, load, store
+from tagreuse_state.lanes import Lanes, aligned_zeros, load, prefetch, store
 from tagreuse_state.table import Row, Rows, used
 
 LANES = 16
 ITERATIONS = 10
 DAMPING = 0.7
 PREFERENCE = 0.5
+_LOOK_AHEAD = 16
 
 _EACH = "f8", LANES
 QUERIES = np.dtype([("user", _EACH), ("resource", _EACH), ("before", _EACH)])
@@ -101,6 +102,7 @@ def _fair_share(degrees: Rows) -> Lanes:
 @kernel
 def _sweep(graph: Graph, queries: Row, horizon: int, scratch: Scratch, fair_share: Lanes) -> None:
     """Send x along every edge, and give the resources their next x."""
+    last_link = graph.starts[-1] - 1
     for resource in range(len(scratch.resources)):
         first, stop = graph.starts[resource], graph.starts[resource + 1]
         if first == stop or graph.links[first].post >= horizon:
@@ -111,6 +113,9 @@ def _sweep(graph: Graph, queries: Row, horizon: int, scratch: Scratch, fair_shar
             link = graph.links[index]
             if link.post >= horizon:
                 break
+            coming = graph.links[min(index + _LOOK_AHEAD, last_link)]
+            prefetch(scratch.users.flows[coming.user])
+            prefetch(scratch.tags.flows[coming.tag])
             visible = _visible(queries, link)
             user, tag = scratch.users.flows[link.user], scratch.tags.flows[link.tag]
             from_user, from_tag = load(user.out), load(tag.out)

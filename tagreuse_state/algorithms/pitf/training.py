@@ -34,6 +34,8 @@ _INITIAL_RANGE = 0.5
 # and all the steps that a post brings draw their rivals from a `_POOL` of tags.
 _RUN = 4
 _POOL = 256
+_RUNAWAY = 100
+"""A lead that only too high a rate brings about. Halving the factors then averts an overflow."""
 
 
 class Factors(NamedTuple):
@@ -149,8 +151,9 @@ def _step(
         return
     tag = edit(factors.tags, find(factors.tags, assignment.tag))
     rival = edit(factors.tags, strongest)
-    step = training.rate / (1 + math.exp(affinity(user, resource, tag) - rival_score))
-    keep = 1 - training.rate * training.regularisation
+    lead = affinity(user, resource, tag) - rival_score
+    step = training.rate / (1 + math.exp(lead))
+    keep = 1 - training.rate * training.regularisation if abs(lead) < _RUNAWAY else 0.5
     _ascend(user.vector, tag.with_user, rival.with_user, step, keep)
     _ascend(resource.vector, tag.with_resource, rival.with_resource, step, keep)
 
