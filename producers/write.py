@@ -61,6 +61,7 @@ def split_outputs(path: Path, file_format: str) -> list[Path]:
 
 def write_split(posts: pl.DataFrame, path: Path, file_format: str, *, simulated: bool) -> None:
     """Write the posts that are `held_out` apart from the others."""
+    posts = tagrec.with_user_numbers(posts) if file_format == "tagrec" else posts
     train, test = posts.remove("held_out"), posts.filter("held_out")
     parts = [train.drop("held_out"), test.drop("held_out"), posts]
     for part, output in zip(parts, split_outputs(path, file_format), strict=False):
@@ -123,14 +124,22 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     order = [pl.first("index").over("user"), pl.col("time").floor()]
     test_last = ["held_out"] if "held_out" in posts else []
     posts = posts.with_row_index().sort(*test_last, *order, maintain_order=True)
+    posts = tagrec.with_user_numbers(posts)
+    user, further = tagrec.escape(pl.col("user")), {}
+    if "user_number" in posts:
+        user, further = (
+            pl.col("user_number"),
+            {"rating": pl.lit(""), "name": tagrec.NAME_MARK + user},
+        )
     ending = f"{tagrec.SIMULATED_MARK}\n" if "simulated" in posts else "\n"
     for part in posts.iter_slices(SLICE):
         rows = part.select(
-            tagrec.escape(pl.col("user")),
+            user,
             tagrec.escape(pl.col("resource")),
             pl.col("time").floor().cast(pl.Int64),
             pl.col("spellings").list.eval(tagrec.escape(pl.element())).list.join(","),
             categories=pl.lit(""),
+            **further,
         )
         lines = rows.write_csv(separator=";", include_header=False, quote_style="always")
         file.write(lines.replace("\n", ending, 1).encode())

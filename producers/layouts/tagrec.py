@@ -2,6 +2,9 @@
 
 It has no escapes of its own. We write a character that would break a row, or start a
 spreadsheet's formula, as `%u` and four hex digits. To TagRec that is just part of the name.
+
+TagRec fails on a user that isn't an integer. So we number other users, and keep their names in a
+seventh column, which it ignores.
 """
 
 import re
@@ -13,7 +16,12 @@ from producers.reading.delimited import Dialect
 from producers.reading.files import File
 from producers.reading.table import Reading, Table
 
-ROW = r'^"(?<user>.*?)";"(?<resource>.*?)";"(?<time>.*?)";"(?<tags>.*?)"(?:;".*|;*)$'
+ROW = r'^"(?P<user>.*?)";"(?P<resource>.*?)";"(?P<time>.*?)";"(?P<tags>.*?)"(?:;".*|;*)$'
+NAME_MARK = "user="
+NAMED_ROW = (
+    r'^"\d+";"(?P<resource>[^"]*)";"(?P<time>[^"]*)";"(?P<tags>[^"]*)"'
+    rf';"";"";"{NAME_MARK}(?P<user>[^"]*)"'
+)
 SIMULATED_MARK = ';"";"simulated"'
 """Ends the first row of simulated data, in columns that TagRec doesn't use for tags."""
 CODES = {character: f"%u{ord(character):04x}" for character in '%",;\r\n=+-@'}
@@ -31,12 +39,20 @@ def unescape(names: pl.Expr) -> pl.Expr:
     return names.str.replace_many(list(CODES.values()), list(CODES))
 
 
+def with_user_numbers(posts: pl.DataFrame) -> pl.DataFrame:
+    """Add a `user_number` if TagRec needs one. The parts of a split must share theirs."""
+    if "user_number" in posts or posts["user"].str.contains(r"^(0|[1-9][0-9]{0,8})$").all():
+        return posts
+    return posts.with_columns(user_number=pl.col("user").rank("dense"))
+
+
 def read(file: File, head: str, reading: Reading) -> Table | None:
     lines = text.head_lines(head)
     if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
         # Not read as CSV: TagRec doesn't double the quotes in a tag.
+        pattern = NAMED_ROW if re.match(NAMED_ROW, lines[0]) else ROW
         rows = delimited.matches(
-            text.blocks(file, reading), ROW, '"user";"resource";"seconds";"tags"'
+            text.blocks(file, reading), pattern, '"user";"resource";"seconds";"tags"'
         )
     elif any(re.match(r'[^;"]+;[^;"]+;\d{9,10};[^;]*;', line) for line in lines):
         # A spreadsheet has saved it without the quotes.

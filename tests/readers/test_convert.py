@@ -63,8 +63,11 @@ def test_a_split_for_tagrec_is_the_three_files_that_it_reads(put, tmp_path):
     train, test, both = (
         (tmp_path / f"x{part}.txt").read_text() for part in ("_train", "_test", "")
     )
-    assert train == f'"ann";"r1";"{T + 5}";"Café,NA";""\n"007";"r2";"{T + 60}";"slow food";""\n'
-    assert test == f'"ann";"r2";"{T + 120}";"café";""\n'
+    assert train.splitlines() == [
+        f'"2";"r1";"{T + 5}";"Café,NA";"";"";"user=ann"',
+        f'"1";"r2";"{T + 60}";"slow food";"";"";"user=007"',
+    ]
+    assert test == f'"2";"r2";"{T + 120}";"café";"";"";"user=ann"\n'
     assert both == train + test
 
 

@@ -190,3 +190,9 @@ def test_a_sheet_with_a_far_off_cell_is_refused(tmp_path):
         sheet.write(0, 0, "user")
         sheet.write(5000, 16_000, "x")
     assert "spans more than 50,000,000 cells" in refusal(tmp_path / "x.xlsx")
+
+
+def test_one_broken_byte_does_not_garble_a_utf8_file(put):
+    damaged = put("x.csv", CLEAN.encode() + b"bob,r3,\xff,1700000000\n")
+    assert "line 6: a tag holds bytes that are not text" in refusal(damaged)
+    assert posts(damaged, skip_bad_rows=True) == POSTS
