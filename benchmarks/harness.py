@@ -3,13 +3,21 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 TAGREUSE = (sys.executable, "-m", "tagreuse")
+# A process's peak memory starts at its parent's, so the parent must be a small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+seconds = time.perf_counter() - began
+print("", seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
 
 
 class Row(NamedTuple):
@@ -45,19 +53,12 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
 
 def run(command: Sequence[str | Path], **options: object) -> Usage:
     """Run a process to its end, which must be a success."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} failed: {errors.read()[-2000:]}")
-        return Usage(
-            seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output.read()
-        )
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER]
+    done = subprocess.run([*launcher, *command], capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed: {done.stderr[-2000:]}")
+    seconds, peak = done.stderr.split()[-2:]
+    return Usage(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), done.stdout)
 
 
 def real_data(name: str) -> Path:

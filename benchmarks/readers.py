@@ -52,8 +52,7 @@ def prepare(folder: Path) -> None:
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        # Not in this process: a child's peak memory starts at its parent's.
-        run([sys.executable, "-m", "benchmarks.readers", folder])
+        prepare(Path(folder))
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
         once = min(loading(small), loading(small))
         pandas = run([sys.executable, "-c", PANDAS, small])
@@ -88,7 +87,3 @@ def measure() -> Iterator[Row]:
                 f"from CSV: {shown(once)}",
                 once.seconds / usage.seconds,
             )
-
-
-if __name__ == "__main__":
-    prepare(Path(sys.argv[1]))

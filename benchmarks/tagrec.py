@@ -9,7 +9,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from benchmarks.harness import TAGREUSE, Row, Usage, real_data, run
+from producers.load import load
+from producers.write import write
 
 SIX = "frequency", "recency", "semcon", "girp", "bll", "bll_ac"
 TAGREC = os.environ.get("TAGREC")
@@ -56,7 +60,13 @@ def compare(work: str, ours: float, theirs: float | None, unit: str, target: int
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
-        large = bench.convert("sim:delicious", "large")
+        # With numbers for users, as in the authors' files: names would give TagRec more to read.
+        numbered = pl.col("user").rank("dense").cast(pl.String)
+        posts = load("sim:delicious").posts.with_columns(numbered)
+            pl.col("user").rank("dense").cast(pl.String)
+        )
+        write(posts, simulated := Path(folder, "simulated.parquet"), simulated=True)
+        large = bench.convert(simulated, "large")
         theirs = {algorithm: bench.theirs(large, algorithm) for algorithm in SIX}
         ran = list(filter(None, theirs.values()))
         seconds = sum(usage.seconds for usage in ran) or None

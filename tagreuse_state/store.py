@@ -162,7 +162,7 @@ class Store:
 
     def _capture_table(self, batch: WriteBatch, name: str, table: Table, whole: bool) -> None:
         rows = filled(table)
-        stored = self._stored.setdefault(name, Stored(_layout(rows)))
+        stored = self._stored.get(name) or self._stored.setdefault(name, Stored(_layout(rows)))
         edited = table.journal[: table.head["journaled"]]
         first_new = stored.rows
         if whole or stored.cost > 2 * rows.nbytes + 64 * _SEGMENT_COST:
