@@ -19,11 +19,16 @@ from producers.kafka.session import connect
 from producers.kafka.topics import RETENTION
 from streams.exclusive import free_port
 from streams.local import TAGREUSE, Program, worker_command
+from tagreuse_state.engine import warm_up
 from tagreuse_state.errors import TagreuseError
 
 PATIENCE = 180
 """Seconds. Nothing takes that long, except on a very busy machine."""
 ROOT = Path(__file__).parents[2]
+
+
+compile_once = cache(warm_up)
+"""Here, where no deadline is running, rather than in a worker."""
 
 
 def eventually(condition, seconds=PATIENCE):
@@ -104,6 +109,7 @@ class Rig(ExitStack):
         self.callback(self._delete_topics)
 
     def worker(self, name="worker", app="streams.app", port=None, **environment):
+        compile_once()
         self.workers.append(self.enter_context(Worker(self, name, app, port, environment)))
         return self.workers[-1]
 
