@@ -88,6 +88,8 @@ def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) ->
 def warm_up(engine: Engine) -> str:
     """Compile and index what this run's suggestions need, and name its default algorithm."""
     counted_reasons(engine.state, Query(0, 0, 0.0, _NO_TAGS, MIN_PEOPLE), _NO_TAGS)
+    for algorithm in engine.settings.algorithms:
+        suggest(engine, Question(algorithm=algorithm))
     return suggest(engine, Question(prefix="a")).algorithm
 
 
