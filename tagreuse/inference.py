@@ -15,7 +15,8 @@ FEWEST_UNITS = 5
 """With fewer users there is no interval and no test."""
 
 _CASES_PER_SIZE = 2 * LISTED
-_RESAMPLES_AT_ONCE = 50
+_RESAMPLES_AT_ONCE = 1_000
+"""Each matrix product has to wake the BLAS threads, which is slow on a busy machine."""
 
 Floats = NDArray[np.float64]
 ByMetric = dict[str, Floats]
@@ -58,13 +59,12 @@ class UserSums:
         if self.units < FEWEST_UNITS:
             return None
         random = np.random.default_rng(self._seed)
-        shape = _RESAMPLES_AT_ONCE, self.units
-        offsets = np.arange(_RESAMPLES_AT_ONCE)[:, None] * self.units
-        totals = []
+        times_drawn, totals = np.empty((_RESAMPLES_AT_ONCE, self.units)), []
         for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
-            drawn = random.integers(self.units, size=shape) + offsets
-            times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(shape)
-            totals.append(times_drawn.astype(np.float64) @ self._sums)
+            for resample in times_drawn:
+                drawn = random.integers(self.units, size=self.units)
+                resample[:] = np.bincount(drawn, minlength=self.units)
+            totals.append(times_drawn @ self._sums)
         return self._scores(np.concatenate(totals))
 
     def p_values(self, pairs: Sequence[tuple[int, int]]) -> ByMetric | None:
