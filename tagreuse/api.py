@@ -97,11 +97,11 @@ def evaluate(
         predictions = [predictions]
     chosen = _chosen(names, [*own, *predictions])
     chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
+    theirs = [read_predictions(source) for source in predictions]
     folder = None if state is None else Path(state) / check_run_name(run)
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
     with progress_bar("Evaluating", len(posts.stream)) as on_progress:
         ours = Run(_scorable(posts), chosen, on_progress, folder, study and _method(study))
-    theirs = [partial(read_predictions, source) for source in predictions]
     stale = [label for label, it in own if hasattr(it, "fit") and not hasattr(it, "learn")]
     if stale and refit_growth and protocol != "paper":
         ours.summary["notes"].append(
@@ -186,7 +186,9 @@ def _sort_out(algorithms: Any) -> tuple[list[str], list[tuple[str, Plugin]]]:
         if isinstance(algorithm, str):
             names += algorithm.split(",")
         elif isinstance(algorithm, Mapping):
-            own += algorithm.items()
+            if any(isinstance(plugin, str) for plugin in algorithm.values()):
+                raise TagreuseError("a dict labels your own algorithms; list ours beside it")
+            own += [(str(label), plugin) for label, plugin in algorithm.items()]
         else:
             own.append((plugins.name_of(algorithm), algorithm))
     return [name for name in names if name.strip()], own

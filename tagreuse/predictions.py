@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +17,7 @@ from producers.reading.tag_lists import TagLists
 from producers.reading.text import blocks
 from tagreuse.exports import NOTHING, recoded
 from tagreuse.plugins import LIST_SCHEMA
+from tagreuse_state.algorithms import MAX_ALGORITHMS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.tags import normalise
@@ -26,8 +29,8 @@ _TREC_LINE = (
 )
 
 
-def read_predictions(source: Predictions, posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Each algorithm's lists for these scored posts, following `LIST_SCHEMA`."""
+def read_predictions(source: Predictions) -> Callable[[pl.DataFrame], dict[str, pl.DataFrame]]:
+    """Read them now, and return what turns the scored posts into each algorithm's lists."""
     label = "the predictions" if isinstance(source, pl.DataFrame) else os.fspath(source)
     try:
         rows = source if isinstance(source, pl.DataFrame) else _read(Path(source))
@@ -35,7 +38,12 @@ def read_predictions(source: Predictions, posts: pl.DataFrame) -> dict[str, pl.D
         rows = _tidied(rows, name)
     except (pl.exceptions.PolarsError, ValueError) as error:
         raise TagreuseError(f"can't read {label}: {str(error).splitlines()[0]}") from error
+    if (count := rows["algorithm"].n_unique()) > MAX_ALGORITHMS:
+        raise TagreuseError(f"{label} names {count:,} algorithms; the limit is {MAX_ALGORITHMS}")
+    return partial(_matched, rows, label)
 
+
+def _matched(rows: pl.DataFrame, label: str, posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
     keys = posts.select("post", "user", "resource")
     rows = rows.join(keys, on=["user", "resource"], how="left", maintain_order="left")
     if rows["post"].is_null().all():

@@ -1,5 +1,6 @@
 """Printing results."""
 
+import io
 import json
 import logging
 import sys
@@ -24,6 +25,8 @@ format_option = click.option(
 
 
 def print_tables(tables: Sequence["Tabular"], markup: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows can't take a minus sign.
     for table in tables:
         if markup == "text":
             click.echo(table.to_text(colour=sys.stdout.isatty()))

@@ -19,6 +19,7 @@ TREC_NAMES = {
     "map_cut_10": "map@10",
     "recip_rank": "mrr@10",
 }
+MANY_ALGORITHMS = b"".join(b"%d,ann,2,x\n" % number for number in range(65))
 TWO_USERS = [
     ("ann", "1", 1, ["old"]),
     ("ann", "2", 2, ["jazz", "live"]),
@@ -113,6 +114,7 @@ def test_predictions_as_other_programs_write_them(tmp_path, caplog, name, text):
         ("a.csv", b"user,resource,tag\n", "none of the 2 scored posts"),
         ("a.csv", b"user,resource,tag\nbob,7,rock\n", "by user 'bob' on '7'"),
         ("a.csv", b"user,resource,tag,score\nann,2,x,high\n", "the score 'high' is not a number"),
+        ("a.csv", b"algorithm,user,resource,tag\n" + MANY_ALGORITHMS, "the limit is 64"),
         ("a.parquet", b"not parquet", "can't read"),
         ("a.run", b"ann:2 Q0 x 1 1 mine\n2 x\n", "line 2"),
         ("a.doc", b"?", "must end in"),

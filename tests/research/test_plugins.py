@@ -103,6 +103,7 @@ def test_a_wrong_answer_is_explained(answer, cause):
     ("arguments", "cause"),
     [
         ({"algorithms": [dict]}, "dict is not an algorithm"),
+        ({"algorithms": {"base": "bll"}}, "list ours beside it"),
         ({"algorithms": []}, "choose from 1"),
         ({"protocol": "final"}, "unknown protocol"),
         ({"sample_scored": 0}, "at least 1"),
