@@ -8,7 +8,7 @@ from tagreuse_state.errors import TagreuseError
 MAX_POSTS = 50_000_000
 MAX_ASSIGNMENTS = 200_000_000
 MAX_PLANTED_HISTORY = 100
-"""`planted` tosses a coin for each of a user's tags at each post, which is quadratic."""
+MAX_PLANTED_POSTS = 2_000_000
 
 
 class Knobs(NamedTuple):
@@ -91,8 +91,8 @@ def parse(spec: str) -> tuple[str, Knobs]:
             raise TagreuseError(f"{preset} has no knob {name!r}. It has: {', '.join(allowed)}.")
         knobs = knobs._replace(**{name: _value(name, text)})
     _check_sizes(knobs)
-    if preset == "planted" and knobs.n_posts > MAX_PLANTED_HISTORY * knobs.n_users:
-        raise TagreuseError(f"planted takes at most {MAX_PLANTED_HISTORY} posts per user.")
+    if preset == "planted":
+        _check_planted(knobs)
     return preset, knobs
 
 
@@ -120,4 +120,13 @@ def _check_sizes(knobs: Knobs) -> None:
         raise TagreuseError(
             f"{knobs.narrowness:.3g} posts per resource need more users than {knobs.n_users:,}. "
             "Raise the scale or lower the narrowness."
+        )
+
+
+def _check_planted(knobs: Knobs) -> None:
+    """It tosses a coin for each of a user's tags at each post, which is quadratic."""
+    if knobs.n_posts > min(MAX_PLANTED_HISTORY * knobs.n_users, MAX_PLANTED_POSTS):
+        raise TagreuseError(
+            f"planted takes at most {MAX_PLANTED_POSTS:,} posts, "
+            f"and {MAX_PLANTED_HISTORY} for each user on average."
         )

@@ -60,6 +60,11 @@ def test_it_learns_each_users_tag_and_each_resources_tag():
     assert scores(engine, "u0", "r0", min_people=8) == scores(engine, "u0", "new")
 
 
+def test_the_highest_rate_does_not_overflow():
+    engine = engine_after("pitf:rate=0.3:regularisation=0:draws=2000", random_posts(100))
+    assert all(np.isfinite(values).all() for values in vectors(engine))
+
+
 def test_batches_and_shards_change_no_bit():
     posts = random_posts(200, private=0.1)
     expected = lists("pitf", posts)
