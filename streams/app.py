@@ -4,6 +4,7 @@ posts ─► sequence ─► log ─► predict_then_update ─► partials ─�
             └─► runs ─► follow, on every worker ◄──────────────────────────────────┘
 """
 
+import asyncio
 from typing import Any
 
 import faust
@@ -12,6 +13,7 @@ from faust.types import StreamT, TopicT
 
 from producers.kafka.cluster import Cluster
 from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
+from streams.logs import spare_the_log
 from streams.transport import Fetch, Transport
 from streams.web.server import warm_up
 from streams.web.through_kafka import WorkerWeb
@@ -53,6 +55,7 @@ class App(faust.App):
         return self.topic(*map(self.worker.cluster.topic, roles), schema=Undecoded(), acks=False)
 
     async def on_first_start(self) -> None:
+        spare_the_log()
         try:
             if self.conf.web_enabled:
                 self._routes.prepare()
@@ -108,8 +111,10 @@ async def follow(fetches: StreamT[Fetch]) -> None:
         await app.worker.deliver(fetch)
 
 
-@app.timer(1.0)  # type: ignore[untyped-decorator]
+@app.task  # type: ignore[untyped-decorator]
 async def keep_house() -> None:
     with app.worker.fatal_on_error():
-        await app.worker.commit()
-        app.worker.sweep()
+        while True:
+            await app.worker.commit()
+            app.worker.sweep()
+            await asyncio.sleep(1)
