@@ -66,10 +66,11 @@ def test_the_broker_and_then_the_producer_are_killed(tmp_path):
         with Rig(broker.address, tmp_path) as rig:
             chaos = Chaos(rig, broker=broker)
             watch = rig.start("watch", chaos.replayed)
+            watch.wait_until(lambda: "Running" in watch.output)
             for fault in chaos.kill_broker, chaos.kill_replay:
                 fault()
                 chaos.flow()
-            assert "Resuming after post" in chaos.replay.output
+            chaos.replay.wait_until(lambda: "Resuming after post" in chaos.replay.output)
             chaos.finish()
             assert watch.process.wait(60) == 0
 
