@@ -39,9 +39,11 @@ _FULL_HISTORY = 25
 _RAREST_LESSON = 1 / 16
 _TYPING_LESSON_EVERY = 8
 
+_pasted = functools.partial(kernel, inline="always")
+"""Paste a function into its callers. As a kernel, all that it calls would be compiled once more."""
 
-# Pasted into its callers: as a kernel of its own, all that it calls would be compiled once more.
-@functools.partial(kernel, inline="always")
+
+@_pasted
 def _gather(state: Folksonomy, memory: Memory, title: Rows, evidence: Evidence) -> None:
     """Complete the evidence of an open case."""
     propose_shared(state, memory, evidence)
@@ -69,7 +71,7 @@ class Ranker(NamedTuple):
     right: NDArray[np.bool_]
 
     @staticmethod
-    @kernel
+    @_pasted
     def visit(self: "Ranker", state: Folksonomy, step: Step, rankings: Rankings) -> None:
         memory, evidence, run = self.memory, self.evidence, self.run
         keep_pace(state, memory)
