@@ -59,14 +59,15 @@ def test_a_step_follows_the_gradient_of_the_loss(table):
         for nudge in 0.002, -0.002, 0:
             rows["weights"][place] = before["weights"][place] + nudge
             losses.append(loss())
-        slopes.append((losses[0] - losses[1]) / 0.004)
+        # A unit may switch off within the nudge, so the slopes on its two sides can differ.
+        slopes.append(sorted([(losses[0] - losses[2]) / 0.002, (losses[2] - losses[1]) / 0.002]))
 
     engine.apply([post])
     steps = (before["weights"] - rows["weights"]) * np.sqrt(rows["squares"])
-    for slope, place in zip(slopes, places, strict=True):
+    for (low, high), place in zip(slopes, places, strict=True):
         gate = table == "by_occasion" and place[0] > 1 and place[1] >= 32
-        assert steps[place] / (0.004 if gate else 0.05) == pytest.approx(slope, abs=0.004, rel=0.05)
-    assert max(map(abs, slopes)) > 0.05
+        assert low - 0.003 < steps[place] / (0.004 if gate else 0.05) < high + 0.003
+    assert np.abs(slopes).max() > 0.05
 
 
 def test_private_posts_teach_nothing_that_others_see():
@@ -92,7 +93,8 @@ def test_erasure_takes_back_every_count_and_hash():
     edits = [RenameTags("gone", ["t1"], "rarer"), DeletePost("gone", "r0"), copy.copy(theirs[1])]
     engine = engine_after([*crowd(), *theirs, *edits, EraseUser("gone")])
     without = engine_after(crowd())
-    for table, field in ("words", "key"), ("names", "key"), ("tags", "words"), ("posts", "title"):
+    keys = dict.fromkeys(["words", "user_words", "names"], "key")
+    for table, field in (keys | {"tags": "words", "posts": "title"}).items():
         kept, expected = (filled(it.models[0].tables[table])[field] for it in (engine, without))
         assert sorted(kept[kept != 0]) == sorted(expected[expected != 0]), table
     assert not {"rare tag", "rarer", ""} & set(ask(engine, "u1", "r1", "Unusual rare tag"))

@@ -81,6 +81,13 @@ def test_a_resource_counts_only_once_enough_people_have_tagged_it():
         assert (ask(engine, "u1", "unseen", "Embarrassing", min_people=3) == unknown) == hidden
 
 
+def test_one_persons_title_words_lead_only_them_to_their_tags():
+    engine = with_crowd(*(Post("ann", f"page{n}", ["t9"], 5e3, "Divorce") for n in range(5)))
+    for user, hidden in ("bob", True), ("ann", False):
+        found, unknown = (ask(engine, user, "", it, min_people=3) for it in ("Divorce", "Picnic"))
+        assert (found == unknown) == hidden
+
+
 def test_reasons_are_true_of_their_tags():
     habit = [Post("ann", f"old{n}", ["habit"], 5e3 + n) for n in range(40)]
     whim = Post("ann", "latest", ["whim"], 1e6)

@@ -35,7 +35,7 @@ OF_TAG = {
     "resource_alone": Feature("resource", 0.1),
     "from_peers": Feature("resource", 0.05, 0.1),  # from people whose tags are like the user's
     "adoption": Feature("resource", 0.03),  # how often people take it up from a resource
-    "passed_over": Feature("resource", 0.2),  # on the user's earlier resources
+    "from_earlier": Feature("resource", 0.2),  # others gave it to the user's earlier resources
     "association": Feature("related", 0.01, 0.1),  # S(i) of `semcon`
     "follows_resource": Feature("related", 0.03),  # P(tag | the resource's tags)
     "follows_own": Feature("related", 0.02),  # P(tag | the user's tags)

@@ -149,28 +149,28 @@ def measure_precedents(state: Folksonomy, memory: Memory, title: int, evidence: 
     case, of_tags, places = evidence.case, evidence.of_tags, evidence.candidates.places
     norm = _TINY
     for place in range(evidence.candidates.head.listed):
-        tag = state.tags.rows[evidence.candidates.tags[place]]
-        norm += of_tags[place + 1].resource_count * _rarity(tag)
+        tag = evidence.candidates.tags[place]
+        norm += of_tags[place + 1].resource_count * _rarity(state.tags.rows[tag])
     similar_sum, lately_sum, title_words = 0.02, 0.02, _ones(title)
     for rank in range(min(case.posts_read, _POSTS_COMPARED)):
         number, slow = evidence.history[rank], 1 / (rank + 2)
         post = state.posts.rows[number]
-        # The squared cosine of the two resources' tags, with rare tags weighing more.
-        other, people = (
-            memory.resources.rows[post.resource],
-            state.resources.rows[post.resource].posts,
-        )
+        # The squared cosine of the two resources' tags, with rare tags weighing more. Where other
+        # people's tags may not be seen, the user's own stand for the earlier resource.
+        other = memory.resources.rows[post.resource]
+        people = state.resources.rows[post.resource].posts
+        visible = people >= max(case.min_people, 1)
         dot, other_norm = 0.0, _TINY
-        for place in range(SHORTLIST * (people >= case.min_people)):
-            there = other.counts[place]
+        for place in range(SHORTLIST if visible else min(post.size, SHORTLIST)):
+            if visible:
+                tag, there = other.tags[place], other.counts[place]
+            else:
+                tag, there, people = state.assignments.rows[post.first_assignment + place].tag, 1, 1
             if there:
-                it, rarity = (
-                    of_tags[places[other.tags[place]]],
-                    _rarity(state.tags.rows[other.tags[place]]),
-                )
+                it, rarity = of_tags[places[tag]], _rarity(state.tags.rows[tag])
                 dot += rarity * math.sqrt(there * it.resource_count)
                 other_norm += rarity * there
-                it.passed_over += there / (people + 1)
+                it.from_earlier += there / (people + 1)
         similarity = dot * dot / (norm * other_norm)
         similar_sum += similarity
         lately_sum += similarity * slow
@@ -184,6 +184,7 @@ def measure_precedents(state: Folksonomy, memory: Memory, title: int, evidence: 
             it.on_similar_lately += similarity * slow
             it.on_similar_title += 4 * slow * overlap * overlap
             it.own_with_given += slow * given
+            it.from_earlier = max(it.from_earlier - 1 / (people + 1), 0.0)  # not the user's own
     for place in range(evidence.candidates.head.listed):
         of_tags[place + 1].on_similar /= similar_sum
         of_tags[place + 1].on_similar_lately /= lately_sum

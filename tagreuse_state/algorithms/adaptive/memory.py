@@ -53,7 +53,8 @@ _ROWS = {
         imitated="f4",  # the share that the resource had, or -1 if it had none
         invented="f4",  # the share that nobody had used
     ),
-    "words": row_type(key="i8", **_SHORTLIST, posts="i4"),
+    "words": row_type(key="i8", **_SHORTLIST, posts="i4", people="i4"),
+    "user_words": row_type(key="i8", posts="i4"),
     "names": row_type(key="i8", tag="i4"),
     "everyone": row_type(**_SHORTLIST, clock="i4"),
 }
@@ -67,6 +68,7 @@ class Memory(NamedTuple):
     tags: Table
     posts: Table
     words: Table
+    user_words: Table
     names: Table
     """From a phrase to the most used tag that is worded so."""
     everyone: Table
@@ -180,12 +182,16 @@ def count(
             everyone.tags[place], everyone.counts[place] = tag, people
 
     for index in range(len(title)):
-        word = edit(memory.words, find_or_add(memory.words, as_key(title[index].hash)))
+        row = find_or_add(memory.words, as_key(title[index].hash))
+        word = edit(memory.words, row)
+        own = edit(memory.user_words, find_or_add(memory.user_words, pair_key(post.user, row)))
+        word.people += (own.posts + step > 0) - (own.posts > 0)
         word.posts += step
+        own.posts += step
         for use in first_uses(post):
             _tally(word.tags, word.counts, state.assignments.rows[use].tag, step, 0)
-        if not word.posts:
-            word.key = 0
+        word.key *= word.posts > 0
+        own.key *= own.posts > 0
 
 
 @inlined

@@ -65,7 +65,7 @@ class Adaptive(Model):
 
     def _make_room(self, state: Folksonomy, titles: Texts, posts: int, assignments: int) -> None:
         words = int(np.minimum((np.diff(titles.starts) + 1) // 2, MAX_WORDS).sum())
-        needed = {"words": words, "names": assignments}
+        needed = {"words": words, "user_words": words, "names": assignments}
         for name, extra in (
             ("users", posts),
             ("resources", posts),

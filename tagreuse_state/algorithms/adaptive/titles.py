@@ -1,7 +1,7 @@
 """What a title says: which tags it names, and which tags have followed its words."""
 
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
-from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAG_WORDS, Memory
+from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAG_WORDS, Memory, pair_row
 from tagreuse_state.algorithms.adaptive.proposals import propose, room
 from tagreuse_state.algorithms.adaptive.words import as_key, extended
 from tagreuse_state.jit import inlined, kernel
@@ -28,10 +28,16 @@ def read_title(known: Rows, memory: Memory, title: Rows, evidence: Evidence) -> 
 
     limit, clock = room(candidates, _FOLLOWERS), memory.everyone.rows[1].clock
     for index in range(len(title)):
-        word = memory.words.rows[find(memory.words, as_key(title[index].hash))]
+        row = find(memory.words, as_key(title[index].hash))
+        word = memory.words.rows[row]
+        # A title must not give away what one or two other people said of its resource.
+        least = max(evidence.case.min_people, 1)
+        if least > 1 and pair_row(memory.user_words, evidence.case.user, row).posts == word.posts:
+            least = 1
+        elif word.people < least:
+            continue
         for place in range(SHORTLIST):
-            # The threshold keeps a title from giving away what one person said of its resource.
-            if word.counts[place] >= max(evidence.case.min_people, 1):
+            if word.counts[place] >= least:
                 tag, chance = word.tags[place], word.counts[place] / (word.posts + 2)
                 if chance > _LIKELY_FOLLOWER:
                     propose(candidates, known, tag, limit)
