@@ -75,7 +75,7 @@ def latency_row(work: str, seconds: Iterable[float], limit_ms: float | None = No
     ours = f"p50 {median:.2f} ms, p99 {p99:.2f} ms"
     if limit_ms is None:
         return Row(work, ours)
-    return Row(work, ours, target=f"p99 under {limit_ms:,} ms", met=p99 < limit_ms)
+    return Row(work, ours, target=f"p99 under {limit_ms:,} ms", met=bool(p99 < limit_ms))
 
 
 def in_python(folder: Path, sample: list[Fields], size: str) -> Iterator[Row]:
