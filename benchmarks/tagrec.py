@@ -63,8 +63,6 @@ def measure() -> Iterator[Row]:
         # With numbers for users, as in the authors' files: names would give TagRec more to read.
         numbered = pl.col("user").rank("dense").cast(pl.String)
         posts = load("sim:delicious").posts.with_columns(numbered)
-            pl.col("user").rank("dense").cast(pl.String)
-        )
         write(posts, simulated := Path(folder, "simulated.parquet"), simulated=True)
         large = bench.convert(simulated, "large")
         theirs = {algorithm: bench.theirs(large, algorithm) for algorithm in SIX}

@@ -147,8 +147,9 @@ class Engine:
             return
         tag, spelling = normalise(change.to), change.to.strip()
         to = Texts.of([tag, "" if spelling == tag else spelling])
-        assignments = int(self.state.posts.rows["size"][posts].sum())
-        state = self.state = make_room(self.state, Room(0, len(posts), assignments, len(to.data)))
+        # Each tag of these posts is counted anew, and may form a new pair with the new name.
+        uses = int(self.state.posts.rows["size"][posts].sum())
+        state = self.state = make_room(self.state, Room(0, uses, uses, len(to.data)))
         for model in self.models:
             model.withdraw(state, posts)
         revision.rename(state, user, posts, tags, to)

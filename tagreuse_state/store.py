@@ -85,7 +85,7 @@ class Store:
         options.set_enable_blob_files(True)
         options.set_min_blob_size(_SEGMENT_COST)
         options.set_keep_log_file_num(2)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         with self._explaining("open"):
             self._database = Rdict(str(self.folder), options)
 

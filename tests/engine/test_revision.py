@@ -14,7 +14,7 @@ from tagreuse_state.folksonomy import FOLD_AFTER
 from tagreuse_state.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.table import filled
+from tagreuse_state.table import filled, used
 from tests.engine.helpers import TAGS, resources, tag_lists, times, users
 
 EVERY = Settings(Split("all"), tuple(ALGORITHMS))
@@ -140,3 +140,12 @@ def test_a_repeated_id_counts_once_but_only_for_its_user():
 def test_a_paper_run_cannot_go_live():
     with pytest.raises(TagreuseError, match="held-out"):
         Engine(Settings(Split("paper"))).apply([Post("ann", "r", ["a"], 1.0)])
+
+
+def test_repeated_renames_stay_within_their_tables():
+    engine = Engine(EVERY)
+    engine.apply([Post("ann", "r", ["t0", *TAGS], 1.0, "A title")])
+    for number in range(40):
+        engine.apply([RenameTags("ann", [f"t{number}"], f"t{number + 1}")])
+        assert all(used(table) <= len(table.rows) for table in engine.tables().values())
+    assert_as_fresh(engine, [Post("ann", "r", ["t40", *TAGS], 1.0, "A title")], [("ann", "r")])
