@@ -18,7 +18,8 @@ from tagreuse_state.settings import Settings
 
 CHECKPOINT_SECONDS = 2.0
 _STEP_SECONDS = 0.25
-_SMALLEST_STEP = 64
+_FIRST_POSTS = 1024
+_FEWEST_SCORED = 64
 
 OnRanked = Callable[[Engine, Rankings], None]
 
@@ -84,24 +85,27 @@ def _steps(
 ) -> Iterator[None]:
     """Process the rest of the stream in steps short enough for progress and Ctrl-C to show.
 
-    A step's cost lies in its scored posts, so those are what it is measured in.
+    Learning and scoring can each be the slow part, so a step has a limit on each. The cost of
+    learning a post is steady, while that of scoring one grows with the state.
     """
     announce_long_run(engine.settings, stream, engine.position)
-    size = _SMALLEST_STEP
+    most_posts, most_scored = _FIRST_POSTS, _FEWEST_SCORED
     for posts in _prefetched(stream.batches(start=engine.position)):
         scored = np.flatnonzero(posts.columns.flags & SCORED)
         start = 0
         while start < len(posts):
-            full = len(scored) > size
-            stop = scored[size] if full else len(posts)
-            scored = scored[size:]
+            coming = scored[np.searchsorted(scored, start) :]
+            by_scoring = coming[most_scored] if len(coming) > most_scored else len(posts)
+            stop = min(start + most_posts, by_scoring)
             began = time.monotonic()
             step = posts.slice(start, stop)
             engine.process(step, on_ranked and (lambda rankings: on_ranked(engine, rankings)))
             if time.monotonic() - began > _STEP_SECONDS:
-                size = max(size // 2, _SMALLEST_STEP)
-            elif full:
-                size *= 2
+                most_scored = max(most_scored // 2, _FEWEST_SCORED)
+            elif len(step) == most_posts:
+                most_posts *= 2
+            elif stop < len(posts):
+                most_scored *= 2
             start = stop
             if on_progress:
                 on_progress(engine.position)

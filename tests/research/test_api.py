@@ -3,10 +3,16 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import tagreuse
+from tagreuse import embedded
+from tagreuse_state.engine import Engine
+from tagreuse_state.posts import SCORED
+from tagreuse_state.protocols import arrange
+from tagreuse_state.settings import Settings, Split
 from tests.research.helpers import SMALL
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -53,3 +59,19 @@ def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
     for block in blocks:
         exec(block.replace('"lastfm"', repr(SMALL)), names)
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(("per_post", "per_scored"), [(2e-4, 0), (0, 4e-3)])
+def test_steps_stay_short_whether_learning_or_scoring_is_slow(monkeypatch, per_post, per_scored):
+    stream = arrange(tagreuse.load("sim:demo").posts, Split("paper"))
+    steps = []
+
+    def process(engine, posts, on_ranked):
+        steps.append(per_post * len(posts) + per_scored * (posts.columns.flags & SCORED).sum())
+
+    monkeypatch.setattr(Engine, "process", process)
+    monkeypatch.setattr(embedded, "time", SimpleNamespace(monotonic=lambda: sum(steps)))
+    embedded.run(stream, Settings(Split("paper"), ()))
+    assert sum(steps) > 2
+    assert max(steps) <= 0.5
+    assert len(steps) < 20
