@@ -26,5 +26,6 @@ class Sparing(logging.Filter):
 
 
 def spare_the_log() -> None:
+    logging.getLogger("kafka").propagate = False  # Its failures reach the user as errors.
     for handler in logging.getLogger().handlers:
         handler.addFilter(Sparing())

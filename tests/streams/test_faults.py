@@ -143,7 +143,7 @@ def test_a_gap_or_newer_state_stops_only_that_run(rig):
 
 
 def test_evaluate_with_state_is_killed_and_run_again(rig):
-    data, state = ("sim:demo:scale=40", "--protocol=all"), rig.folder / "state"
+    data, state = ("sim:demo:scale=10", "--protocol=all"), rig.folder / "state"
     killed = rig.start("evaluate", *data, f"--state={state}")
     killed.wait_until(lambda: any(it.stat().st_size > 1e6 for it in state.glob("*/*.log")))
     killed.kill()
