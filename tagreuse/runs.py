@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +96,11 @@ def run_together(streams: Sequence[Arranged], algorithms: tuple[str, ...]) -> li
         ThreadPoolExecutor(RUNS_AT_ONCE) as pool,
     ):
         try:
-            return list(pool.map(run, range(len(streams))))
+            runs = [pool.submit(run, place) for place in range(len(streams))]
+            # Once polars is imported, Ctrl-C no longer ends a wait that has no timeout.
+            while (state := wait(runs, 0.2, FIRST_EXCEPTION)).not_done:
+                for finished in state.done:
+                    finished.result()
+            return [finished.result() for finished in runs]
         finally:
             abandoned.set()  # After Ctrl-C or an error, the others stop at their next step.
