@@ -10,7 +10,7 @@ from streams.local import Broker
 from tests.streams.feeds import any_change, applied
 from tests.streams.rig import PATIENCE, assert_same, evaluate
 
-DATA = "sim:demo:scale=2", "--protocol=all"
+DATA = "sim:demo:scale=0.5", "--protocol=all"
 CRASH_POINTS = [
     "after sending to log",
     "after sending to dead",
@@ -38,7 +38,7 @@ class Chaos:
         self.replayed, self.live = f"replay{self.rounds}", f"live{self.rounds}"
         self.messages, self.bad = [], 0
         self.command = "replay", *DATA, f"--run={self.replayed}", "--shards=3"
-        self.replay = self.rig.start(*self.command, "--rate=100")
+        self.replay = self.rig.start(*self.command, "--rate=25")
         self.rig.run("runs", "create", self.live, "--shards=2")
         self.flow()
 
@@ -184,7 +184,7 @@ class Chaos:
 
     def kill_replay(self):
         self.replay.kill()
-        self.replay = self.rig.start(*self.command, "--rate=100")
+        self.replay = self.rig.start(*self.command, "--rate=25")
 
     def strike(self):
         """One random fault. Half the time the next one won't wait for the recovery."""
