@@ -25,7 +25,7 @@ from producers.kafka.registry import Registry
 from producers.kafka.session import Session, connect
 from producers.kafka.topics import DEAD, LOG, POSTS, RUNS
 from streams.partition import Partition
-from tagreuse_state.changes import EraseUser, decode_change
+from tagreuse_state.changes import EraseUser
 from tagreuse_state.errors import TagreuseError
 
 log = logging.getLogger("tagreuse")
@@ -109,8 +109,8 @@ class _Purge:
         for record in self.session.read(LOG, 0, number):
             with suppress(TagreuseError):  # The rebuild judges what can't be read.
                 entry: Entry = unpack(record.value or b"", Entry)
-                for message in entry.messages if isinstance(entry, Changes) else ():
-                    if isinstance(change := decode_change(*message), EraseUser):
+                for change in entry.changes if isinstance(entry, Changes) else ():
+                    if isinstance(change, EraseUser):
                         yield change.user
 
     def _append_snapshots(self, number: int, cut: int, registry: Registry) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
-from tagreuse_state.changes import decode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import Posts
@@ -142,7 +141,4 @@ def _applier(engine: Engine, entry: Batch | Changes) -> tuple[int, Callable[[int
     if isinstance(entry, Batch):
         posts = Posts.decode(entry.posts)
         return len(posts), lambda start, stop: engine.process(posts.slice(start, stop))
-    messages = entry.messages
-    return len(messages), lambda start, stop: engine.apply(
-        decode_change(*message) for message in messages[start:stop]
-    )
+    return len(entry.changes), lambda start, stop: engine.apply(entry.changes[start:stop])

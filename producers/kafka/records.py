@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from tagreuse_state.changes import Change
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings
 
@@ -92,11 +93,11 @@ class Opening(Struct, tag=True):
 
 
 class Changes(Struct, tag=True):
-    """Valid live messages from step `first` on, each with its time of arrival."""
+    """Live messages from step `first` on, as checked and with their times filled in."""
 
     run: int
     first: int
-    messages: list[tuple[bytes, float]]
+    changes: list[Change]
 
 
 class Snapshot(Struct, tag=True):

@@ -27,7 +27,7 @@ from producers.kafka.records import (
 from producers.kafka.registry import MAX_RUNS, Registry, Run
 from producers.kafka.topics import MAX_RECORD_BYTES, TARGET_RECORD_BYTES
 from tagreuse_state.changes import decode_change
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.limits import MAX_MESSAGE_BYTES
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split, check_run_name
@@ -64,8 +64,11 @@ class Sequencer:
                 self._command(name, offset, unpack(value, Command))
             else:
                 self._change(name, offset, value, time)
-        except TagreuseError as error:
-            self._reject(name, offset, value or b"", time, str(error)[:2000])
+        except MemoryError:
+            raise
+        except Exception as error:  # Or one unforeseen message would stop every worker for good.
+            why = str(error) if isinstance(error, TagreuseError) else repr(error)
+            self._reject(name, offset, value or b"", time, printable(why[:2000]))
         self.registry.position = offset + 1
 
     def skip_to(self, offset: int) -> None:
@@ -131,14 +134,14 @@ class Sequencer:
         run.finished = not run.replaying
 
     def _change(self, name: str, offset: int, value: bytes, time: float) -> None:
-        decode_change(value, time)
+        change = decode_change(value, time)
         run = self.registry.runs.get(name) or self._start(name, offset, LIVE_PLAN)
         check_takes_changes(run)
         changes, size = self._filling.get(run.id, (None, 0))
         if changes is None or size >= TARGET_RECORD_BYTES:
             changes, size = Changes(run.id, run.steps, []), 0
             self._entries.append(Routed(name, run.partitions, changes))
-        changes.messages.append((value, time))
+        changes.changes.append(change)
         self._filling[run.id] = changes, size + len(value)
         run.steps += 1
         run.finished = False

@@ -5,6 +5,7 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -127,6 +128,15 @@ def test_no_bytes_can_stop_the_sequencer(tail, head):
     sequencer.feed(0, tail, head + tail, NOW)
     sequencer.feed(1, b"run", head + tail, NOW)
     assert sequencer.registry.rejected == 2
+
+
+@pytest.mark.parametrize("time", [10**400, "0001-01-01T00:00:00+14:00", [], True, "\udc80"])
+def test_strange_times_become_dead_letters(time):
+    sequencer = Sequencer(Registry(1))
+    sequencer.feed(0, b"run", post(1, time=time), NOW)
+    entries, (letter,) = sequencer.drain()
+    assert not entries
+    assert msgspec.json.decode(msgspec.json.encode(letter))["reason"]
 
 
 def test_the_number_of_runs_is_bounded():
