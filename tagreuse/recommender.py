@@ -116,6 +116,7 @@ class Recommender:
         stream = arrange(dataset.posts, Split("all"))
 
         def learn(engine: Engine) -> None:
+            self._run.simulated |= dataset.simulated
             for posts in stream.batches():
                 engine.process(posts)
 
@@ -130,14 +131,14 @@ class Recommender:
     def export(self, path: FilePath, user: str | None = None) -> None:
         """Write the surviving posts, everyone's or one user's, as JSON Lines."""
         with self._lock:
-            lines = archive.surviving_posts(self._run.engine, user)
+            lines = archive.surviving_posts(self._run.engine, self._run.simulated, user)
         with archive.replacing(Path(path)) as file:
             file.writelines(lines)
 
     def backup(self, path: FilePath) -> None:
         """Write all that was learned to one file, for `tagreuse restore`."""
         with self._lock:
-            backup = archive.Backup(self._run.engine)
+            backup = archive.Backup(self._run.engine, self._run.simulated)
         with archive.replacing(Path(path)) as file:
             backup.write(file)
 

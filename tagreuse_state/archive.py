@@ -21,6 +21,7 @@ import numpy as np
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.folksonomy import Folksonomy
+from tagreuse_state.live import SIMULATED
 from tagreuse_state.names import look_up
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.revision import posts_of
@@ -35,15 +36,16 @@ _POSTS_AT_ONCE = 250
 class _Manifest(Versioned):
     settings: Settings
     wiped: dict[str, int]
+    simulated: bool
 
 
 class Backup:
     """A copy of a run as it stands. The engine may go on while this is written."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, simulated: bool) -> None:
         tables = engine.tables()
         wiped = {name: int(table.head["wiped"]) for name, table in tables.items()}
-        manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, engine.settings, wiped))
+        manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, engine.settings, wiped, simulated))
         self._arrays = {"manifest": np.frombuffer(manifest, np.uint8)}
         self._arrays |= {name: _copy(filled(table)) for name, table in tables.items()}
 
@@ -51,7 +53,8 @@ class Backup:
         np.savez(file, allow_pickle=False, **self._arrays)
 
 
-def read_backup(path: Path) -> Engine:
+def read_backup(path: Path) -> tuple[Engine, bool]:
+    """The run, and whether it holds simulated posts."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             raw = bytes(archive["manifest"])
@@ -66,19 +69,19 @@ def read_backup(path: Path) -> Engine:
             engine.restore({it: _table(t, archive[it], manifest.wiped[it]) for it, t in tables})
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError, msgspec.DecodeError) as error:
         raise TagreuseError(f"{path} is damaged, or is no tagreuse backup: {error}") from error
-    return engine
+    return engine, manifest.simulated
 
 
 def restore(backup: Path, folder: Path) -> Engine:
     """Make a backup into a new run's folder, which appears whole or not at all."""
     if folder.exists() and any(folder.iterdir()):
         raise TagreuseError(f"{folder} is not empty; move it away, or restore under another name")
-    engine = read_backup(backup)
+    engine, simulated = read_backup(backup)
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=".restoring-", dir=folder.parent))
     try:
         with Store(draft) as store:
-            store.save(engine)
+            store.save(engine, SIMULATED * simulated)
         draft.replace(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -100,19 +103,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
 
 
-def surviving_posts(engine: Engine, user: str | None = None) -> Iterator[bytes]:
+def surviving_posts(engine: Engine, simulated: bool, user: str | None) -> Iterator[bytes]:
     """Pieces of JSON Lines, in stream order. The engine may go on once this has returned."""
     state = engine.state
     if user is not None:
         posts = posts_of(state, int(look_up(state.text, state.users, [user])[0]))
-        return iter(list(_lines(state, posts)))
+        return iter(list(_lines(state, posts, simulated)))
     needed = "text", "users", "resources", "tags", "phrases", "posts", "assignments"
     tables = {name: getattr(state, name) for name in needed}
     state = state._replace(**{n: it._replace(rows=_copy(filled(it))) for n, it in tables.items()})
-    return _lines(state, np.flatnonzero(state.posts.rows["size"]))
+    return _lines(state, np.flatnonzero(state.posts.rows["size"]), simulated)
 
 
-def _lines(state: Folksonomy, numbers: Rows) -> Iterator[bytes]:
+def _lines(state: Folksonomy, numbers: Rows, simulated: bool) -> Iterator[bytes]:
     text = state.text.rows.data
 
     def texts(names: Table, rows: Rows) -> list[str]:
@@ -139,8 +142,8 @@ def _lines(state: Folksonomy, numbers: Rows) -> Iterator[bytes]:
                 "tags": list(islice(tags, size)),
             }
             line["time"] = int(time) if time.is_integer() else time
-            line |= {"title": title} if title else {}
-            lines.append(line | {"private": True} if flags & PRIVATE else line)
+            optional = {"title": title, "private": bool(flags & PRIVATE), "simulated": simulated}
+            lines.append(line | {name: value for name, value in optional.items() if value})
         yield msgspec.json.Encoder().encode_lines(lines)
 
 

@@ -14,6 +14,8 @@ T = TypeVar("T")
 LIVE_SETTINGS = Settings(Split("all"))
 _LIVE = b"live:"
 """Marks the checkpoint's note, so that whatever built the run won't resume it."""
+SIMULATED = b":simulated"
+"""Ends the note of a run that holds simulated posts."""
 
 
 class LiveRun:
@@ -29,8 +31,8 @@ class LiveRun:
         except TagreuseError:
             self.close()
             raise
-        self._note = _LIVE + note.removeprefix(_LIVE)
-        self.simulated = note.endswith(b":simulated")
+        self._note = _LIVE + note.removeprefix(_LIVE).removesuffix(SIMULATED)
+        self.simulated = note.endswith(SIMULATED)
         self.failure: str | None = None
         """Why it takes no more changes."""
 
@@ -49,7 +51,7 @@ class LiveRun:
         try:
             result = work(self.engine)
             if self._store:
-                self._store.save(self.engine, self._note)
+                self._store.save(self.engine, self._note + SIMULATED * self.simulated)
         except BaseException as error:
             # Memory may now hold half a change, which must never reach the disk.
             cause = str(error) or type(error).__name__

@@ -119,8 +119,9 @@ class Api:
     async def export(self, request: web.Request) -> web.StreamResponse:
         """Get the surviving posts, private ones included: everyone's, or one user's."""
         user = _convert(_parameters(request), WhosePosts).user or None
+        simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
-            pieces = archive.surviving_posts(engine, user)
+            pieces = archive.surviving_posts(engine, simulated, user)
         response = await _download(request, "application/jsonl", "jsonl")
         for piece in pieces:
             await response.write(piece)
@@ -129,8 +130,9 @@ class Api:
 
     async def backup(self, request: web.Request) -> web.StreamResponse:
         """Get all that the run has learned as one file, for `tagreuse restore`."""
+        simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
-            backup = archive.Backup(engine)
+            backup = archive.Backup(engine, simulated)
         response = await _download(request, "application/zip", "backup")
         await asyncio.to_thread(backup.write, cast(IO[bytes], _ResponseFile(response)))
         return response
@@ -162,6 +164,9 @@ class Api:
         """Get this process's metrics, for Prometheus."""
         body = generate_latest(self._backend.prometheus)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _is_simulated(self, request: web.Request) -> bool:
+        return bool((await self._backend.report(_run(request))).get("simulated"))
 
     async def _submit(self, request: web.Request, changes: Sequence[Change]) -> web.Response:
         if changes:

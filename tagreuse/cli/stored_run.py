@@ -21,8 +21,9 @@ class StoredRun(NamedTuple):
     state: Path | None
     url: str | None
 
-    def load(self) -> "Engine":
-        from tagreuse_state.live import is_run
+    def load(self) -> tuple["Engine", bool]:
+        """The run, and whether it holds simulated posts."""
+        from tagreuse_state.live import SIMULATED, is_run
         from tagreuse_state.store import Store
 
         assert self.state
@@ -33,7 +34,7 @@ class StoredRun(NamedTuple):
                 raise TagreuseError(f"{error}. While a service runs, ask it with --url") from error
             with store:
                 if saved := store.load():
-                    return saved[0]
+                    return saved[0], saved[1].endswith(SIMULATED)
         others = ", ".join(sorted(it.name for it in self.state.iterdir() if is_run(it)))
         raise TagreuseError(f"{self.state} has no run named {self.name}; it has {others or 'none'}")
 

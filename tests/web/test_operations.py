@@ -65,7 +65,8 @@ def test_live_posts_go_on_top_of_history(service):
     assert len(client.tags(user="stranger", algorithm="girp")) == 10
     client.post("u1", "new", "Brand-New")
     assert client.tags(user="u1")[0] == "Brand-New"
-    assert client.get("metrics").json()["scored"] == before["scored"] + 1
+    report = client.get("metrics").json()
+    assert (report["scored"], report["simulated"]) == (before["scored"] + 1, True)
 
     tagreuse(*build, "paper", "--protocol=paper")
     client = Client(service.url, "paper")
@@ -124,6 +125,7 @@ def test_an_export_rebuilds_the_same_suggestions(used, tmp_path):
     tagger.export(tmp_path / "posts.jsonl")
     assert (tmp_path / "posts.jsonl").stat().st_mode & 0o077 == 0
     evaluated = json.loads(tagreuse("evaluate", tmp_path / "posts.jsonl", "--json"))
+    assert evaluated["simulated"]
     assert evaluated["dataset"] == tagger.metrics()["dataset"]
     rebuilt = Recommender(min_people=1)
     rebuilt.learn_from(load(tmp_path / "posts.jsonl"))
@@ -134,7 +136,7 @@ def test_an_export_rebuilds_the_same_suggestions(used, tmp_path):
 
 def test_a_restored_run_goes_on_exactly_as_the_original(used, tmp_path):
     _, backup = used
-    original = archive.read_backup(backup)
+    original, _ = archive.read_backup(backup)
     assert original.tally() == used[0]._run.engine.tally()
     archive.restore(backup, tmp_path / "run")
     with pytest.raises(TagreuseError, match="not empty"):
@@ -148,6 +150,9 @@ def test_a_restored_run_goes_on_exactly_as_the_original(used, tmp_path):
 
     with Recommender(tmp_path / "run") as restored:
         go_on(restored)
+    tagreuse("export", "--state", tmp_path, "--run=run", "--user=u1", "--out", tmp_path / "u1")
+    last = json.loads((tmp_path / "u1").read_text().splitlines()[-1])
+    assert (last["user"], last["resource"], last["simulated"]) == ("u1", "page", True)
     go_on(used[0])
     with Recommender(tmp_path / "run") as restored:
         assert restored.metrics() == used[0].metrics()

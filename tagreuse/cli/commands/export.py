@@ -20,6 +20,6 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
         if run.url:
             run.download("posts", file, **({} if user is None else {"user": user}))
         else:
-            file.writelines(archive.surviving_posts(run.load(), user))
+            file.writelines(archive.surviving_posts(*run.load(), user))
     with out.open("rb") as lines:
         logging.getLogger("tagreuse").info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")
