@@ -45,6 +45,8 @@ class Reading:
     findings: dict[str, None] = field(default_factory=dict)
     first_problem: str | None = None
     simulated: bool = False
+    tag_separator: str | None = None
+    """What divided the tags of an earlier file."""
 
     def note(self, finding: str) -> None:
         """Record how the source was understood."""

@@ -61,15 +61,27 @@ class TagLists:
         spaced = int((cells.str.contains(r"\s") & ~cells.str.contains(mark, literal=True)).sum())
         if not counts[mark] and not spaced:
             return None
+        earlier = self.reading.tag_separator
+        if earlier and (earlier == mark or not counts[mark]):
+            return earlier  # a small test file may show too little by itself
+        found = self.reading.tag_separator = self._likeliest(rows, mark, counts[mark], spaced)
+        if earlier not in (None, found) and {earlier, found} & {"space", "none"}:
+            raise TagreuseError(
+                f"{self.label}: {found!r} seems to divide the tags here, but {earlier!r} in an "
+                "earlier file. Pass --tag-separator with one of them."
+            )
+        return found
+
+    def _likeliest(self, rows: pl.DataFrame, mark: str, marked: int, spaced: int) -> str:
         post = [name for name in ("user", "resource") if name in rows.columns]
         repeats = rows.height - rows.n_unique(post) if len(post) == 2 else 0
-        if repeats > counts[mark] and repeats * 5 > rows.height:
+        if repeats > marked and repeats * 5 > rows.height:
             self.reading.note("one tag a row")
             return "none"
-        if not counts[mark]:
+        if not marked:
             self.reading.note("tags divided by spaces (else pass --tag-separator none)")
             return "space"
-        if counts[mark] * 5 < spaced:
+        if marked * 5 < spaced:
             raise TagreuseError(
                 f"{self.label}: can't tell whether spaces or {mark!r} divide the tags. "
                 f"Pass --tag-separator with space, {mark!r} or none."

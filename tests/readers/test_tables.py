@@ -178,3 +178,12 @@ def test_a_sample_takes_whole_users_by_seed_whatever_the_order():
     assert set(read(frame.reverse(), sample_users=0.1).posts["user"]) == users
     assert set(read(frame, sample_users=0.1, sample_seed=1).posts["user"]) != users
     assert "Raise --sample-users" in refusal(frame, sample_users=1e-9)
+
+
+def test_the_files_of_one_dataset_divide_their_tags_alike(put):
+    header = "user,resource,tags,time\n"
+    listed, single = f'{header}ann,1,"slow food, tea",{T}\n', f"{header}ann,2,slow food,{T}\n"
+    put("split/x_test.csv", single)
+    assert posts(put("split/x_train.csv", listed))[1][3] == ["slow food"]
+    put("folder/a.csv", single)
+    assert "but 'space' in an earlier file" in refusal(put("folder/b.csv", listed).parent)
