@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ from producers.reading.posts import read_posts
 from producers.reading.rows import in_sample
 from producers.reading.table import Reading, Table
 from producers.reading.times import DayOrder
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.errors import TagreuseError, printable
 
 __all__ = ["Dataset", "LoadOptions", "load"]
 
@@ -93,7 +94,7 @@ def _locate(source: str, opened: ExitStack) -> tuple[str, Path]:
         return whole.name, path
     if whole.name.lower() in detect.MAIN_FILES:  # many datasets have a file of that name
         return whole.parent.name, path
-    return whole.name.split(".")[0] or whole.name, path
+    return re.sub(r"(?i)(?<=.)(\.[a-z]+)?(\.gz|\.bz2|\.xz)?$", "", whole.name), path
 
 
 def _read(
@@ -132,6 +133,7 @@ def _read(
         _counted("post(s)", posts.height),
         _skipped(reading),
     )
+    name = printable(name)  # figures can't draw control characters or undecodable bytes
     return Dataset(
         name, posts, reading.simulated, layout=layout, rows=reading.rows, skipped=skipped
     )

@@ -51,7 +51,7 @@ def chosen_names(options: LoadOptions) -> dict[str, str]:
         "title": options.title_column,
         "text": options.hashtags_from,
     }
-    return {role: name for role, name in names.items() if name is not None}
+    return {role: str(name) for role, name in names.items() if name is not None}
 
 
 def recognise(header: Sequence[str], options: LoadOptions) -> dict[str, int]:

@@ -100,9 +100,10 @@ def _choose(files: list[File], path: Path, reading: Reading) -> Source:
     if len(homes := sorted({str(file.path.parent) for file in mains})) > 1:
         raise TagreuseError(f"{path} holds several datasets: {', '.join(homes[:8])}. Name one.")
     if mains:
-        return Source(
-            mains[:1], {f.name: f for f in files if f.path.parent == mains[0].path.parent}
-        )
+        beside = {f.name: f for f in files if f.path.parent == mains[0].path.parent}
+        if mains[0].name == "tags.csv" and "movies.csv" not in beside:  # so it may be anyone's
+            reading.skip("other file(s)", len(files) - 1)
+        return Source(mains[:1], beside)
     data = [f for f in files if f.plain.suffix.lower() in DATA_SUFFIXES and not PROSE.match(f.name)]
     data = files if len(files) == 1 else data
     if not data:

@@ -90,6 +90,8 @@ class Times:
         if starts_with_year.all() and _compact_dates(numbers).null_count() * 2 < numbers.len():
             self.reading.note("times as YYYYMMDD (else pass --time-unit s)")
             return "dates"
+        if numbers.is_between(0, 365 * DAY).all():  # perhaps years, or a count
+            self.reading.note("times as Unix seconds, which puts them in 1970")
         return "by size"
 
     def _from_formatted_numbers(self, text: pl.Series) -> pl.Series:

@@ -196,3 +196,25 @@ def test_one_broken_byte_does_not_garble_a_utf8_file(put):
     damaged = put("x.csv", CLEAN.encode() + b"bob,r3,\xff,1700000000\n")
     assert "line 6: a tag holds bytes that are not text" in refusal(damaged)
     assert posts(damaged, skip_bad_rows=True) == POSTS
+
+
+def test_files_beside_anyones_tags_csv_are_counted(put):
+    put("logs/more.csv", CLEAN)
+    assert read(put("logs/tags.csv", CLEAN).parent).skipped == {"other files": 1}
+
+
+@pytest.mark.parametrize(
+    ("file", "name"), [("v1.2.csv", "v1.2"), ("log.csv.gz", "log"), ("a\x1b.csv", "a\\x1b")]
+)
+def test_a_dataset_is_named_after_its_file(put, file, name):
+    assert read(put(file, CLEAN)).name == name
+
+
+def test_columns_may_be_numbered_with_integers(put):
+    rows = put("log.csv", CLEAN.removeprefix(HEADER))
+    assert posts(rows, user_column=1, resource_column=2, tag_column=3, time_column=4) == POSTS
+
+
+def test_years_taken_for_seconds_are_pointed_out(put, notes):
+    read(put("log.csv", HEADER + "ann,1,tea,2019\n"))
+    assert "puts them in 1970" in notes.text
