@@ -74,6 +74,10 @@ def split_options(command: Command, protocol: Protocol | None = "last") -> Comma
         seed: int,
         **others: Any,
     ) -> Any:
+        if not protocol and (validation or shuffle_ties or sample_scored):
+            raise click.UsageError(
+                "--validation, --shuffle-ties and --sample-scored need a --protocol."
+            )
         split = protocol and Split(protocol, validation, shuffle_ties, sample_scored, seed)
         return command(split=split, **others)
 

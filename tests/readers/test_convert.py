@@ -114,3 +114,15 @@ def test_simulated_posts_stay_labelled(put, tmp_path, suffix):
     assert not original.simulated
     assert read(tmp_path / "y.csv").simulated
     assert sorted(posts(tmp_path / f"x{suffix}")) == sorted(POSTS)
+
+
+def test_options_for_a_split_are_not_ignored_without_one(put, tmp_path):
+    refusal = run("convert", put("log.csv", CLEAN), "--out", tmp_path / "x.csv", "--validation")
+    assert refusal.exit_code and "need a --protocol" in refusal.stderr
+
+
+def test_an_older_split_cannot_hide_the_file_that_is_written(put, tmp_path):
+    command = "convert", put("log.csv", CLEAN), "--out", tmp_path / "x.txt", "--overwrite"
+    assert run(*command, "--protocol", "paper").exit_code == 0
+    refusal = run(*command)
+    assert refusal.exit_code and "would be loaded in place of" in refusal.stderr

@@ -86,6 +86,11 @@ def command(
             f"Wrote {posts.height - tested:,} {kind} to {outputs[0]}, "
             f"{tested:,} to {outputs[1]}{both}."
         )
+    elif out.suffix == ".txt" and all(part.is_file() for part in outputs[:2]):
+        raise TagreuseError(
+            f"{outputs[0]} and {outputs[1]} would be loaded in place of {out}. "
+            "Remove them, or choose another name."
+        )
     else:
         write.write(posts, out, file_format, simulated=dataset.simulated)
         log.info(f"Wrote {posts.height:,} {kind} to {out}.")
