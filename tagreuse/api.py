@@ -102,6 +102,8 @@ def evaluate(
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
     with progress_bar("Evaluating", len(posts.stream)) as on_progress:
         ours = Run(_scorable(posts), chosen, on_progress, folder, study and _method(study))
+    if not len(ours.scored):
+        raise TagreuseError(f"every test post of {posts.dataset.name} repeats a training post")
     stale = [label for label, it in own if hasattr(it, "fit") and not hasattr(it, "learn")]
     if stale and refit_growth and protocol != "paper":
         ours.summary["notes"].append(

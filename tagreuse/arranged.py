@@ -40,7 +40,13 @@ class Arranged:
         }
         if self.past_only:
             head["past_only"] = True
-        return head | {"notes": wording.tie_cautions(head)}
+        notes = wording.tie_cautions(head)
+        if head["given_split"] and not self.split.validation:
+            posts = self.dataset.posts
+            notes += wording.overlap_cautions(
+                head, len(posts) - posts.n_unique(["user", "resource"])
+            )
+        return head | {"notes": notes}
 
     def without_future(self) -> "Arranged":
         """A `paper` arrangement with each post back in its place in time.

@@ -78,6 +78,16 @@ def tie_cautions(summary: Summary) -> list[str]:
     ]
 
 
+def overlap_cautions(summary: Summary, in_both: int) -> list[str]:
+    effect = (
+        "The algorithms have seen the training post's tags."
+        if summary["protocol"] == "paper"
+        else "The later of the two counts as an edit, and is not scored."
+    )
+    note = f"Test posts with the user and resource of a training post: {in_both:,}. {effect}"
+    return [note] if in_both else []
+
+
 def tuning_cautions(summary: Summary) -> list[str]:
     """Several settings of one algorithm belong on the validation split."""
     metric = headline_pair(summary["protocol"])[1]

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import polars as pl
 import pytest
 
 import tagreuse
@@ -75,3 +76,18 @@ def test_steps_stay_short_whether_learning_or_scoring_is_slow(monkeypatch, per_p
     assert sum(steps) > 2
     assert max(steps) <= 0.5
     assert len(steps) < 20
+
+
+def test_a_test_post_that_repeats_a_training_post_is_pointed_out():
+    rows = [
+        ("ann", "1", 1, ["a"], False),
+        ("ann", "1", 2, ["a"], True),
+        ("ann", "2", 3, ["a"], True),
+    ]
+    split = pl.DataFrame(rows, ["user", "resource", "time", "tags", "held_out"], orient="row")
+    for protocol, scored in ("last", 1), ("paper", 2):
+        summary = tagreuse.evaluate(split, "bll", protocol=protocol).summary
+        assert summary["scored"] == scored
+        assert "resource of a training post: 1." in summary["notes"][0]
+    with pytest.raises(tagreuse.TagreuseError, match="repeats a training post"):
+        tagreuse.evaluate(split[:2], "bll")
