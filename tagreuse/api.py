@@ -66,7 +66,7 @@ def evaluate(
     sample_scored: int | None = None,
     seed: int = 0,
     decay: float | Sequence[float] = (),
-    predictions: Predictions | Sequence[Predictions] = (),
+    predictions: "Predictions | Sequence[Predictions]" = (),
     refit_growth: float = REFIT_GROWTH,
     state: str | os.PathLike[str] | None = None,
     run: str = "default",
@@ -83,7 +83,7 @@ def evaluate(
         sample_scored: Score only this many of the protocol's posts, drawn at random.
         seed: Seeds shuffles, samples, intervals and the learning algorithms.
         decay: Run the BLL algorithms with each of these decays.
-        predictions: Rankings that another program made, as files or polars frames.
+        predictions: Rankings that another program made, as files or frames.
         refit_growth: Call your `fit` again once the earlier posts have grown by this share.
         state: Keep the state in RocksDB in this folder, under the name `run`, and resume from it.
         study: Also run the reuse study, into `summary["study"]`.
@@ -93,7 +93,7 @@ def evaluate(
 
     names, own = _sort_out(algorithms)
     decays = [decay] if isinstance(decay, int | float) else decay
-    if isinstance(predictions, str | os.PathLike | pl.DataFrame):
+    if isinstance(predictions, str) or not isinstance(predictions, Sequence):
         predictions = [predictions]
     chosen = _chosen(names, [*own, *predictions])
     chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen

@@ -5,11 +5,13 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
 
 import polars as pl
 
 from producers.formulas import unescape
+from producers.layouts.frames import from_pandas
 from producers.options import LoadOptions
 from producers.reading.files import File
 from producers.reading.table import Reading
@@ -22,7 +24,10 @@ from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.tags import normalise
 
-Predictions = str | os.PathLike[str] | pl.DataFrame
+if TYPE_CHECKING:
+    import pandas
+
+Predictions: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
 
 _TREC_LINE = (
     r"^\s*(?<user>[^\s:]*):(?<resource>\S*)\s+\S+\s+(?<tag>\S+)\s+\S+\s+(?<score>\S+)\s+\S+\s*$"
@@ -31,12 +36,14 @@ _TREC_LINE = (
 
 def read_predictions(source: Predictions) -> Callable[[pl.DataFrame], dict[str, pl.DataFrame]]:
     """Read them now, and return what turns the scored posts into each algorithm's lists."""
+    if not isinstance(source, str | os.PathLike | pl.DataFrame):
+        source = pl.DataFrame({str(name): from_pandas(cells) for name, cells in source.items()})
     label = "the predictions" if isinstance(source, pl.DataFrame) else os.fspath(source)
     try:
         rows = source if isinstance(source, pl.DataFrame) else _read(Path(source))
         name = "predictions" if isinstance(source, pl.DataFrame) else Path(source).stem
         rows = _tidied(rows, name)
-    except (pl.exceptions.PolarsError, ValueError) as error:
+    except (pl.exceptions.PolarsError, OSError, ValueError) as error:
         raise TagreuseError(f"can't read {label}: {str(error).splitlines()[0]}") from error
     if (count := rows["algorithm"].n_unique()) > MAX_ALGORITHMS:
         raise TagreuseError(f"{label} names {count:,} algorithms; the limit is {MAX_ALGORITHMS}")
@@ -110,7 +117,11 @@ def _tidied(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 def _tag_lists(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.cast(pl.List(pl.String))
-    separator = None if cells.str.starts_with("[").all() else ","
+    separator = None
+    if not cells.str.starts_with("[").all():
+        separator = max(",;|", key=lambda mark: cells.str.contains(mark, literal=True).sum())
+        if cells.str.contains(rf"^[^{separator}]+\s[^{separator}]+$").sum() * 2 > cells.count():
+            raise ValueError("divide its tags by commas, or name the column tag if each is one tag")
     return TagLists(Reading(LoadOptions()), "the tags", separator).split(cells.to_frame())
 
 

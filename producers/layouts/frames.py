@@ -46,13 +46,13 @@ def frame(source: Any, reading: Reading) -> Table:
         levels = [name for name in source.index.names if name and name not in source.columns]
         source = source.reset_index(levels) if levels else source
         places = columns.roles([str(name) for name in source.columns], label, reading)
-        cells = {role: _from_pandas(source.iloc[:, place]) for role, place in places.items()}
+        cells = {role: from_pandas(source.iloc[:, place]) for role, place in places.items()}
         layout, rows = "a pandas frame", pl.DataFrame(cells)
     batches = with_one_time(rows.with_row_index("line", 1)).iter_slices(BATCH_ROWS)
     return Table(label, layout, batches, place="row")
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def from_pandas(column: Any) -> pl.Series:
     if column.dtype.kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
     return series(column.astype(object).where(column.notna(), None).tolist())

@@ -1,6 +1,7 @@
 import csv
 import logging
 
+import pandas as pd
 import polars as pl
 import pytest
 import pytrec_eval
@@ -92,6 +93,7 @@ def test_lists_that_were_not_kept_are_made_again(tmp_path, monkeypatch):
         ("utf-16.csv", "user,resource,tag\nann,2,é\nann,2,jazz\n"),
         ("a.tsv", "user\tresource\ttag\trank\nann\t2\tjazz\t1\nann\t2\tx\t0\n"),
         ("a.jsonl", '{"user": "ann", "resource": 2, "tags": ["x", "jazz"]}\n'),
+        ("a.csv", "user,resource,tags\nann,2,x|jazz\n"),
         ("a.run", "ann:2 Q0 jazz 1 0.1 theirs\nann:2\tQ0\tx\t2\t0.2\ttheirs\n\n"),
     ],
 )
@@ -115,6 +117,7 @@ def test_predictions_as_other_programs_write_them(tmp_path, caplog, name, text):
         ("a.csv", b"user,resource,tag\nbob,7,rock\n", "by user 'bob' on '7'"),
         ("a.csv", b"user,resource,tag,score\nann,2,x,high\n", "the score 'high' is not a number"),
         ("a.csv", b"algorithm,user,resource,tag\n" + MANY_ALGORITHMS, "the limit is 64"),
+        ("a.csv", b"user,resource,tags\nann,2,x jazz\n", "divide its tags by commas"),
         ("a.parquet", b"not parquet", "can't read"),
         ("a.run", b"ann:2 Q0 x 1 1 mine\n2 x\n", "line 2"),
         ("a.doc", b"?", "must end in"),
@@ -124,6 +127,12 @@ def test_bad_predictions_name_the_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(TagreuseError, match=cause):
         tagreuse.evaluate(dataset_of(TWO_USERS), [], predictions=tmp_path / name)
+
+
+def test_predictions_may_be_a_pandas_frame():
+    theirs = pd.DataFrame({"user": ["ann"], "resource": [2], "tags": [["x", "jazz"]]})
+    result = tagreuse.evaluate(dataset_of(TWO_USERS), [], predictions=theirs)
+    assert result["predictions"]["mrr@10"] == 0.25
 
 
 def test_the_command_line_exports_and_reads_back(tmp_path):
