@@ -4,7 +4,8 @@ import bz2
 import gzip
 import lzma
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,10 +43,17 @@ def write(
     posts = posts.with_columns(simulated=True) if simulated else posts
     path = Path(path)
     writer = WRITERS[file_format or format_of(path)]
+    with replacing(path, COMPRESSORS.get(path.suffix, open)) as file:
+        writer(posts, file)
+
+
+@contextmanager
+def replacing(path: Path, opener: Callable[..., Any] = open) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with COMPRESSORS.get(path.suffix, open)(partial, "wb") as file:
-            writer(posts, file)
+        with opener(partial, "wb") as file:
+            yield file
         partial.replace(path)
     except OSError as error:
         raise TagreuseError(f"Can't write {path}: {error.strerror or error}.") from error

@@ -158,6 +158,8 @@ def report(
     sources = data if isinstance(data, list | tuple) else [data]
     if not sources:
         raise TagreuseError("name at least one dataset")
+    if not Path(out).parent.is_dir():
+        raise TagreuseError(f"can't write {out}: there is no folder {Path(out).parent}")
     chosen = _chosen(names, own)
     datasets = [_scorable(arranged(source, split)) for source in sources]
     found = investigate(datasets, chosen, partial(_plugged_in, own))

@@ -10,6 +10,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from producers.formulas import escape
+from producers.write import replacing
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import LIST_LENGTH
 
@@ -25,7 +26,7 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path) -> None:
     remaining = iter(frames)
     first = next(remaining)
     whole = register_io_source(lambda *_: itertools.chain([first], remaining), schema=first.schema)
-    with path.open("wb") as file:
+    with replacing(path) as file:
         if path.suffix.lower() == ".parquet":
             whole.sink_parquet(file)
         else:
@@ -64,7 +65,7 @@ def _encode(text: str) -> str:
 
 
 def _write_lines(rows: pl.DataFrame, path: Path, *fields: str | int | pl.Expr | pl.Series) -> None:
-    with path.open("wb") as file:
+    with replacing(path) as file:
         rows.select(**{f"field{place}": field for place, field in enumerate(fields)}).write_csv(
             file, separator=" ", include_header=False
         )

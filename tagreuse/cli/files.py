@@ -1,5 +1,6 @@
 """Files that a command writes. A bad name is refused before the work rather than after it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,19 +8,26 @@ import click
 
 
 class OutputFile(click.Path):
+    """A file with one of these suffixes or, without any, a folder that is made if need be."""
+
     def __init__(self, *suffixes: str) -> None:
-        super().__init__(dir_okay=False, writable=True, path_type=Path)
+        is_file = bool(suffixes)
+        super().__init__(file_okay=is_file, dir_okay=not is_file, writable=True, path_type=Path)
         self.suffixes = suffixes
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
-        if path.suffix.lower() not in self.suffixes:
+        if self.suffixes and path.suffix.lower() not in self.suffixes:
             self.fail(f"{str(path)!r} must end in {' or '.join(self.suffixes)}.", param, ctx)
-        if not path.parent.is_dir():
-            self.fail(f"There is no folder {str(path.parent)!r}.", param, ctx)
+        folder = path.parent if self.suffixes else next(filter(Path.exists, [path, *path.parents]))
+        if not folder.is_dir():
+            self.fail(f"There is no folder {str(folder)!r}.", param, ctx)
+        if not os.access(folder, os.W_OK):
+            self.fail(f"The folder {str(folder)!r} is not writable.", param, ctx)
         return path
 
 
+FOLDER = OutputFile()
 FRAME_FILE = OutputFile(".parquet", ".csv")
 FIGURE_FILE = OutputFile(".svg", ".pdf", ".png")
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from polars.testing import assert_frame_equal
 
 import tagreuse
-from tagreuse import TagreuseError, runs
+from tagreuse import TagreuseError, exports, runs
 from tagreuse.tables import Cell, Table
 from tests.research.helpers import SMALL, awkward_dataset, cli, cli_json, dataset_of
 
@@ -152,6 +152,8 @@ def test_the_command_line_exports_and_reads_back(tmp_path):
         (["--rankings", "absent/lists.csv"], "no folder"),
         (["--per-post", "log.csv"], "would be overwritten"),
         (["--baseline", "pagerank"], "not among the algorithms"),
+        (["--trec", f"{__file__}/trec"], "no folder"),
+        (["--algorithms", "bll", "--compare"], "at least two"),
         (["--metrics", "ndcg@11"], "unknown metric"),
     ],
 )
@@ -180,3 +182,19 @@ def test_users_text_stays_text_in_every_markup():
     assert "\x1b" not in table.to_text()
     assert r"\$\textbackslash{}x\{50\%\}\$" in table.to_latex()
     assert "\n{[}red]" in table.to_latex()
+
+
+def test_a_missing_folder_is_refused_before_the_report_is_made(tmp_path):
+    with pytest.raises(TagreuseError, match="no folder"):
+        tagreuse.report("log.csv", tmp_path / "absent" / "report.html")
+
+
+def test_an_export_that_breaks_off_leaves_the_earlier_file(tmp_path):
+    def frames():
+        yield pl.DataFrame({"tag": ["new"]})
+        raise MemoryError
+
+    (path := tmp_path / "lists.csv").write_text("earlier")
+    with pytest.raises((MemoryError, pl.exceptions.PolarsError)):
+        exports.write_frames(frames(), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

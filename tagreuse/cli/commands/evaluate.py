@@ -5,7 +5,7 @@ import click
 import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.files import FIGURE_FILE, FRAME_FILE, refuse_overwriting
+from tagreuse.cli.files import FIGURE_FILE, FOLDER, FRAME_FILE, refuse_overwriting
 from tagreuse.cli.run_options import json_option, run_options, split_arguments
 from tagreuse.cli.tables import format_option, print_json, print_tables
 from tagreuse_state.settings import Settings, check_run_name
@@ -28,16 +28,10 @@ from tagreuse_state.settings import Settings, check_run_name
 @json_option
 @click.option("--rankings", type=FRAME_FILE, help="Write every list, as .parquet or .csv.")
 @click.option("--per-post", type=FRAME_FILE, help="Write each post's metrics, likewise.")
-@click.option(
-    "--trec",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write TREC run and qrels files into this folder.",
-)
+@click.option("--trec", type=FOLDER, help="Write TREC run and qrels files into this folder.")
 @click.option("--plot", type=FIGURE_FILE, help="Draw the scores, as .svg, .pdf or .png.")
 @click.option(
-    "--state",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the state in RocksDB in this folder, and resume from it.",
+    "--state", type=FOLDER, help="Keep the state in RocksDB in this folder, and resume from it."
 )
 @click.option("--run", default="default", show_default=True, help="The run's name under --state.")
 @data_options
@@ -70,6 +64,8 @@ def command(
     shown = check_metrics(metrics) if metrics else []
     if baseline and not predictions:
         column_of(baseline, settings.algorithms)
+    if (compare or baseline) and len(settings.algorithms) + len(predictions) < 2:
+        raise click.UsageError("A comparison needs at least two algorithms.")
     result = tagreuse.evaluate(
         tagreuse.load(data, **vars(load_options)),
         settings.algorithms,

@@ -6,7 +6,7 @@ import click
 import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.files import OutputFile, refuse_overwriting
+from tagreuse.cli.files import FOLDER, OutputFile, refuse_overwriting
 from tagreuse.cli.run_options import algorithms_option, chance_options
 from tagreuse_state.algorithms import choose
 
@@ -15,9 +15,7 @@ from tagreuse_state.algorithms import choose
 @click.argument("data", nargs=-1, required=True)
 @click.option("--out", type=OutputFile(".html", ".htm"), required=True, help="The page to write.")
 @click.option(
-    "--figures",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also save each figure in this folder, as SVG and PDF.",
+    "--figures", type=FOLDER, help="Also save each figure in this folder, as SVG and PDF."
 )
 @algorithms_option("all")
 @chance_options
