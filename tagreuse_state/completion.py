@@ -180,10 +180,14 @@ def _find_own(
     while row:
         use = words.user_tags.rows[row]
         row = use.next
-        if _possible(blocks, use.tag // _BLOCK, typed, WITHIN) >> use.tag % _BLOCK & 1:
+        activation = use.count / math.sqrt(user.posts - use.last_post)
+        # Reading a tag's text is what takes the time, so ask only for a level that would place it.
+        if AT_START * _PER_LEVEL + activation <= merits[-1]:
+            continue
+        needed = WITHIN if WITHIN * _PER_LEVEL + activation > merits[-1] else AT_START
+        if _possible(blocks, use.tag // _BLOCK, typed, needed) >> use.tag % _BLOCK & 1:
             level = _level(words, use.tag, typed)
             if level:
-                activation = use.count / math.sqrt(user.posts - use.last_post)
                 _offer(use.tag, level * _PER_LEVEL + activation, found, merits)
 
 
@@ -205,8 +209,11 @@ def _find_shared(
                 tag = block * _BLOCK + trailing_zeros(bits)
                 bits &= bits - 1
                 users = words.tags.rows[tag].users if tag < words.tags.head.used else 0
-                if users >= min_people and _level(words, tag, typed) == level:
-                    _offer(tag, level * _PER_LEVEL + users, found, merits)
+                merit = level * _PER_LEVEL + users
+                if users < min_people or merit <= merits[-1]:
+                    continue
+                if _level(words, tag, typed) == level:
+                    _offer(tag, merit, found, merits)
 
 
 @inlined

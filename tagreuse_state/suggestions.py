@@ -30,7 +30,7 @@ from tagreuse_state.table import Table, find, pair_key
 from tagreuse_state.tags import normalise
 
 _NO_TAGS = np.zeros(0, np.int32)
-_SPARE_COMPLETIONS = 20
+_SPARE_COMPLETIONS = 10
 """The algorithm gets this many more to choose from than were asked for."""
 _TITLE_WORDS = 50
 

@@ -240,3 +240,14 @@ def test_a_rename_can_make_a_tag_shared(tagger):
     assert tags(tagger, "ada", prefix="kot") == []
     tagger.rename("zoe", "kt", "kotlin")
     assert tags(tagger, "ada", prefix="kot") == ["kotlin"]
+
+
+def test_of_many_own_completions_the_liveliest_are_offered():
+    tagger = Recommender()
+    uses = [f"{kind}{number}" for number in range(600) for kind in ("tag", "stag")]
+    uses += ["tag7", "stag9"] * 5 + ["other"] * 3
+    tagger.apply({"user": "ada", "resource": f"r{n}", "tags": [it]} for n, it in enumerate(uses))
+    found = tags(tagger, "ada", prefix="tag", k=30)
+    assert found[0] == "tag7"
+    assert all(tag.startswith("tag") for tag in found)
+    assert set(tags(tagger, "ada", prefix="ag", k=2)) == {"tag7", "stag9"}
