@@ -9,20 +9,21 @@ import hashlib
 import logging
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parent
+_NUMBA_CONFIG = threading.Lock()
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -54,29 +55,34 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
     """
     sources = sorted(set().union(*map(_sources, [function.__module__, *reaches])))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = os.environ.get("TAGREUSE_CACHE") or platformdirs.user_cache_dir("tagreuse")
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(root, "kernels", digest[:16]))
-    try:
-        compiler = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS | options)
-        return cast(Function, compiler(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    root = _cache_root()
+    compiler = numba.njit(cache=bool(root), nogil=True, no_cfunc_wrapper=True, **OPTIONS | options)
+    with _NUMBA_CONFIG:
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(Path(root or "", digest[:16]))
+        try:
+            compiled = compiler(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    if root:
+        # Loading would first import all of the compiler, which is a quarter of a short run.
+        compiled._cache.load_overload = compiled._cache._load_overload
+    return cast(Function, compiled)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Any]:
-    """In a kernel, `prefetch(array, index)` asks the processor to load that item in advance."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        for_reading_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, *for_reading_data])
-
-    return numba.void(array, numba.int64), generate
+@functools.cache
+def _cache_root() -> Path | None:
+    root = Path(
+        os.environ.get("TAGREUSE_CACHE") or platformdirs.user_cache_dir("tagreuse"), "kernels"
+    )
+    with suppress(OSError):
+        root.mkdir(parents=True, exist_ok=True)
+    if os.access(root, os.W_OK):
+        return root
+    logging.getLogger("tagreuse").warning(
+        f"Can't write to {root}, so every run compiles. Name another folder in TAGREUSE_CACHE."
+    )
+    return None
 
 
 @functools.cache

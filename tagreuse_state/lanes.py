@@ -91,24 +91,27 @@ def _total(_: Any, lanes: Any) -> Any:
     return signature(lanes.number, lanes), generate
 
 
-def _prefetch(_: Any, record: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        start, word = builder.bitcast(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        word = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in range(0, record.size, _CACHE_LINE):
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        for offset in range(0, size, _CACHE_LINE):
             # For writing, into the nearest cache, as data.
             builder.call(hint, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
 
-    return signature(types.void, record), generate
+    return signature(types.void, array, types.int64), generate
 
 
 load: Callable[[Any], Lanes] = intrinsic(_load)
 store: Callable[[Any, Lanes | float], None] = intrinsic(_store)
 total: Callable[[Lanes], float] = intrinsic(_total)
 """The sum of the lanes."""
-prefetch: Callable[[Any], None] = intrinsic(_prefetch)
-"""Start fetching a record from memory."""
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
+"""Start fetching an array's item from memory."""
 
 
 def _define(operation: Any, instruction: str) -> None:

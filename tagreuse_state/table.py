@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.jit import entry, inlined, prefetch
+from tagreuse_state.jit import entry, inlined
+from tagreuse_state.lanes import prefetch
 
 Row: TypeAlias = Any
 """A record: `row.count` in a kernel, `row["count"]` in Python."""

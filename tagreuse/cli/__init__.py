@@ -1,5 +1,7 @@
 """The `tagreuse` command."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -43,6 +45,9 @@ class Notes(logging.Handler):
 @click.version_option(package_name="tagreuse")
 def main() -> None:
     """Evaluate, study and serve tag recommendations, in one process or over Kafka."""
+    # Searching the libraries' many lasting objects for garbage would slow a short run by a fifth.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("tagreuse")
     logger.handlers = [Notes()]
     logger.setLevel(logging.INFO)

@@ -68,7 +68,10 @@ def girp(user_tag: Row, posts: int) -> float:
 
 @inlined
 def _normalise(values: NDArray[np.float64]) -> None:
-    scale = 1 / values.sum()
+    total = 0.0
+    for value in values:  # `values.sum()` would make every start import scipy
+        total += value
+    scale = 1 / total
     for place in range(len(values)):
         values[place] *= scale
 

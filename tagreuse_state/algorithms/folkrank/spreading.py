@@ -114,8 +114,8 @@ def _sweep(graph: Graph, queries: Row, horizon: int, scratch: Scratch, fair_shar
             if link.post >= horizon:
                 break
             coming = graph.links[min(index + _LOOK_AHEAD, last_link)]
-            prefetch(scratch.users.flows[coming.user])
-            prefetch(scratch.tags.flows[coming.tag])
+            prefetch(scratch.users.flows, coming.user)
+            prefetch(scratch.tags.flows, coming.tag)
             visible = _visible(queries, link)
             user, tag = scratch.users.flows[link.user], scratch.tags.flows[link.tag]
             from_user, from_tag = load(user.out), load(tag.out)
@@ -148,5 +148,8 @@ def spread(graph: Graph, queries: Row, given: NDArray[np.int32], scratch: Scratc
         for user in range(len(users.flows)):
             _settle(users, user, _restart(load(queries.user), user, user_share))
         for tag in range(len(tags.flows)):
-            _settle(tags, tag, PREFERENCE * (1 - DAMPING) / len(given) if tag in given else 0.0)
+            restart = 0.0
+            for typed in given:
+                restart += (typed == tag) * PREFERENCE * (1 - DAMPING) / len(given)
+            _settle(tags, tag, restart)
         _sweep(graph, queries, horizon, scratch, resource_share)
