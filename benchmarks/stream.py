@@ -27,6 +27,7 @@ def measure() -> Iterator[Row]:
     with local_rig() as rig:
         baseline = per_event_rate(rig, messages(stream, BASELINE_POSTS))
         rig.worker().wait()
+        timed_replay(rig, "small", prepare("sim:demo:scale=0.01", SETTINGS), SETTINGS)
         rate = len(stream) / timed_replay(rig, "full", stream, SETTINGS)[0]
         work = f"{len(stream):,} simulated posts, `last`, eight algorithms"
         theirs = f"per-event Faust: {baseline:,.0f} posts/s"
@@ -58,7 +59,7 @@ def measure() -> Iterator[Row]:
             f"A JSON post sent to its metric read, at {LIVE_RATE:,} simulated posts/s",
             f"p50 {median:.2f} s, p99 {p99:.2f} s",
             target="p99 under 1 s",
-            met=p99 < 1,
+            met=bool(p99 < 1),
         )
 
 

@@ -12,6 +12,7 @@ from producers.kafka.replay import replay
 from producers.kafka.watch import follow
 from producers.load import load
 from streams.local import Broker
+from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import Stream, arrange
 from tagreuse_state.settings import Settings
@@ -37,6 +38,7 @@ def timed_replay(
     rig: Rig, name: str, stream: Stream, settings: Settings, shards: int = 1
 ) -> tuple[float, dict]:
     """Seconds from the run's start to its final metrics, and those."""
+    Engine(settings).process(next(stream.batches(100)))  # Compiles for the workers too.
     plan = Plan(settings, shards, Replay(name, True, stream.fingerprint, len(stream)))
     with rig.session() as session, rig.session() as watcher:
         reports = follow(watcher, name)

@@ -13,7 +13,7 @@ from tagreuse_state.protocols import Stream
 from tagreuse_state.settings import Settings, Split
 from tests.streams.rig import Rig, eventually
 
-SCORING_HEAVY = "sim:movielens", Settings(Split("all", sample=12_000), ("folkrank",))
+SCORING_HEAVY = "sim:lastfm", Settings(Split("all"), ("folkrank",))
 COUNTING_ALL = "sim:lastfm", Settings(Split("all"), COUNTING)
 
 
@@ -55,12 +55,14 @@ def measure() -> Iterator[Row]:
 def two_workers(rig: Rig) -> Row:
     data, settings = SCORING_HEAVY
     stream = prepare(data, settings)
-    Engine(settings).process(next(stream.batches(100)))  # Compiles for the workers too.
+    small = prepare("sim:demo:scale=0.01", settings)  # Has each worker load its kernels.
     first = rig.worker("a").wait()
+    timed_replay(rig, "small1", small, settings)
     one, expected = timed_replay(rig, "one", stream, settings)
     rig.run("runs", "delete", "one")
     rig.worker("b").wait(2)
     first.wait(2)
+    timed_replay(rig, "small2", small, settings, shards=2)
     two, report = timed_replay(rig, "two", stream, settings, shards=2)
     assert report["results"] == expected["results"]
     return Row(
@@ -121,6 +123,7 @@ def growth(data: str) -> Growth:
         seconds = timed_replay(rig, "run", stream, settings)[0]
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
         peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
+        eventually(lambda: worker.gauge("tagreuse_checkpoint_seconds_count"))
         total, count = (
             worker.gauge(f"tagreuse_checkpoint_seconds_{it}") for it in ("sum", "count")
         )

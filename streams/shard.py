@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,15 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
+from streams.slices import Slicer
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.posts import Posts
 from tagreuse_state.store import Store
 
 log = logging.getLogger("tagreuse")
-
-SLICE_SECONDS = 0.02
-"""For how long at a time the engine is kept from everyone else."""
 
 
 class Note(Struct):
@@ -37,7 +33,7 @@ class Shard:
         """Why it has stopped. A stopped shard applies and saves nothing more."""
         self._store: Store | None = None
         self._saved_steps: int | None = None
-        self._slice = 16
+        self._slicer = Slicer()
 
     @property
     def unsaved(self) -> bool:
@@ -76,15 +72,11 @@ class Shard:
             self.stop_at_gap(entry.first)
             return
         with self._stopping_on_error():
-            count, apply_between = _applier(self.engine, entry)
-            while self.error is None and (start := self.steps - entry.first) < count:
-                stop = min(start + self._slice, count)
-                began = time.perf_counter()
-                apply_between(start, stop)
-                self.steps += stop - start
-                fitting = (stop - start) * SLICE_SECONDS / (time.perf_counter() - began)
-                self._slice = int(max(1, min(fitting, 2 * self._slice), self._slice / 4))
-                yield stop - start
+            for steps in self._slicer.apply(self.engine, entry, self.steps - entry.first):
+                self.steps += steps
+                yield steps
+                if self.error:  # It was deleted meanwhile.
+                    return
 
     def capture(self) -> Callable[[], None]:
         """Copy out what has changed. The returned function writes it, while the engine goes on."""
@@ -135,10 +127,3 @@ class Shard:
         except Exception as error:
             log.exception("The engine of the run %s failed", self.name)
             self.stop(f"Its engine failed: {error!r}")
-
-
-def _applier(engine: Engine, entry: Batch | Changes) -> tuple[int, Callable[[int, int], object]]:
-    if isinstance(entry, Batch):
-        posts = Posts.decode(entry.posts)
-        return len(posts), lambda start, stop: engine.process(posts.slice(start, stop))
-    return len(entry.changes), lambda start, stop: engine.apply(entry.changes[start:stop])

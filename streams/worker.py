@@ -21,6 +21,7 @@ from streams.link import Link
 from streams.monitoring import Monitor, Readings, ShardReading
 from streams.partition import Bookmark, drop_if_purged, stored_shards
 from streams.shard import Shard
+from streams.slices import PACE
 from streams.stages import Aggregating, FollowingMetrics, FollowingRuns, Scoring, Sequencing, Stage
 from streams.transport import Fetch
 from tagreuse_state.engine import Engine
@@ -85,6 +86,7 @@ class Worker:
     @asynccontextmanager
     async def engine(self, run: Run) -> AsyncIterator[Engine]:
         """Borrow the engine of any shard of the run that is here, between two of its slices."""
+        PACE.note_request()
         for number in run.partitions:
             stage = self.stages.get(TP(self.cluster.topic(LOG), number))
             if isinstance(stage, Scoring):

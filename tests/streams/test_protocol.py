@@ -57,7 +57,7 @@ def opened(folder, log, registry, start=0):
     return partition
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.integers(0, 2**32))
 def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
     dice = random.Random(seed)

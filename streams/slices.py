@@ -1,0 +1,67 @@
+"""Cuts an engine's work into slices, between which others may use it."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from producers.kafka.records import Batch, Changes
+from tagreuse_state.algorithms import Choice
+from tagreuse_state.engine import Engine
+from tagreuse_state.posts import SCORED, Posts
+
+SHORT_SECONDS, LONG_SECONDS = 0.015, 0.15
+SERVING_SECONDS = 30
+FOLKRANK_GROUP = 64
+"""FolkRank walks the whole graph for each call, and ranks many posts for the price of one."""
+
+
+class Pace:
+    """Slices are short while a worker answers requests, and otherwise long, which costs less."""
+
+    def __init__(self) -> None:
+        self._serving_until = 0.0
+
+    def note_request(self) -> None:
+        self._serving_until = time.monotonic() + SERVING_SECONDS
+
+    @property
+    def seconds(self) -> float:
+        return SHORT_SECONDS if time.monotonic() < self._serving_until else LONG_SECONDS
+
+
+PACE = Pace()
+"""One for the process, as its engines share the GIL with its web routes."""
+
+
+class Slicer:
+    def __init__(self) -> None:
+        self._size = 16
+
+    def apply(self, engine: Engine, entry: Batch | Changes, start: int) -> Iterator[int]:
+        """Apply the entry from its item `start` on, yielding the size of each slice."""
+        scored, apply_between = _unpack(engine, entry)
+        places = np.flatnonzero(scored)
+        grouped = any(Choice.parse(it).name == "folkrank" for it in engine.settings.algorithms)
+        fewest = FOLKRANK_GROUP * engine.shards * grouped
+        while start < len(scored):
+            stop = min(start + self._size, len(scored))
+            coming = places[np.searchsorted(places, start) :][:fewest]
+            if len(coming) and coming[0] < stop:
+                stop = max(stop, int(coming[-1]) + 1)
+            began = time.perf_counter()
+            apply_between(start, stop)
+            fitting = (stop - start) * PACE.seconds / (time.perf_counter() - began)
+            # A short slice at an entry's end is mostly overhead, so it moves the size only so far.
+            self._size = int(max(1, min(fitting, 2 * self._size), self._size / 4))
+            yield stop - start
+            start = stop
+
+
+def _unpack(
+    engine: Engine, entry: Batch | Changes
+) -> tuple[np.ndarray, Callable[[int, int], object]]:
+    if isinstance(entry, Batch):
+        posts = Posts.decode(entry.posts)
+        return posts.columns.flags & SCORED, lambda a, b: engine.process(posts.slice(a, b))
+    return np.ones(len(entry.changes)), lambda a, b: engine.apply(entry.changes[a:b])
