@@ -60,6 +60,13 @@ class Evidence(NamedTuple):
 
 
 @inlined
+def squash(amount: np.float32) -> np.float32:
+    """log2(1 + amount), joined by straight lines between powers of two: a float's own bits."""
+    bits = np.float32(np.float32(1) + amount).view(np.int32)
+    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
+
+
+@inlined
 def zero(values: Rows) -> None:
     for place in range(len(values)):
         values[place] = 0

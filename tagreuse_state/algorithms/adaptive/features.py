@@ -14,6 +14,9 @@ class Feature(NamedTuple):
     prior: float = 0.0
 
 
+TRAITS = "words", "length", "capitals", "people", "resources", "posts_per_resource"
+"""They tell kinds of tag apart, such as names and genres, and people keep to their kinds."""
+
 OF_TAG = {
     "own": Feature("frequent", 1, 0.3),
     "uses": Feature("frequent", 2, 0.1),
@@ -56,8 +59,11 @@ OF_TAG = {
     "posts_per_person": Feature("popular", 2),
     "posts_per_resource": Feature("popular", 0.5),
     "heat": Feature("popular", 2),
+    "resources": Feature("popular", 2),
     "words": Feature("popular", 1),
-}
+    "length": Feature("popular", 2),
+    "capitals": Feature("popular", 0.3),  # the share of its uses that were not in lower case
+} | {f"unusual_{trait}": Feature("related", 1) for trait in TRAITS}
 
 OF_OCCASION = {
     "one": Feature("", 1),
@@ -76,4 +82,4 @@ OF_OCCASION = {
     "last_fit": Feature("resource", 0.3),  # the share of the last post's tags that it has
     "given": Feature("related", 1),
     "title_matches": Feature("title", 1),
-}
+} | {f"usual_{trait}": Feature("related", 0.5) for trait in TRAITS}

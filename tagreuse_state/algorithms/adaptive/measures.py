@@ -2,10 +2,9 @@
 
 import math
 
-from tagreuse_state.algorithms.adaptive.evidence import WORDING_SLOTS, Evidence, zero
+from tagreuse_state.algorithms.adaptive.evidence import Evidence, zero
 from tagreuse_state.algorithms.adaptive.memory import (
     SHORTLIST,
-    TAG_WORDS,
     Memory,
     first_uses,
     heat,
@@ -15,10 +14,9 @@ from tagreuse_state.algorithms.adaptive.proposals import RESOURCE_POSTS_READ
 from tagreuse_state.candidates import spread
 from tagreuse_state.folksonomy import Folksonomy
 from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.table import Row, Rows
+from tagreuse_state.table import Row
 
 _POSTS_COMPARED = 40
-_POSTS_WORDED = 8
 _TELLING_SHARE = 0.04
 _TINY = 1e-30
 
@@ -44,11 +42,13 @@ def measure_counts(state: Folksonomy, memory: Memory, evidence: Evidence) -> Non
             occasion.familiarity += it.own * it.resource_share
         counts, notes = state.tags.rows[tag], memory.tags.rows[tag]
         it.adoption = (notes.adopted + 0.2) / (notes.shown + 5)
+        it.length, it.resources = counts.text_length, counts.resources
         if counts.posts:
             it.popularity = counts.posts / (clock + 10)
             it.people = counts.users - (own.public_count > 0)
             it.posts_per_person = counts.posts / counts.users - 1
             it.posts_per_resource = counts.posts / counts.resources - 1
+            it.capitals = notes.capitalised / counts.posts
             it.heat = heat(notes, clock)
 
 
@@ -222,26 +222,6 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
         spread(state.tags, state.tag_pairs, tag, weight, False, candidates, strengths)
     for place in range(len(strengths)):
         of_tags[place + 1].follows_given = strengths[place]
-
-
-@kernel
-def measure_wording(posts: Rows, assignments: Rows, notes: Rows, evidence: Evidence) -> None:
-    """How many words each tag has, and how often they were in the user's other recent tags."""
-    of_tags, seen = evidence.of_tags, evidence.wording
-    zero(seen)
-    for rank in range(min(evidence.case.posts_read, _POSTS_WORDED)):
-        for use in first_uses(posts[evidence.history[rank]]):
-            tag = assignments[use].tag
-            for part in range(TAG_WORDS):
-                if notes[tag].words[part]:
-                    seen[notes[tag].words[part] % WORDING_SLOTS] += 1
-                    of_tags[evidence.candidates.places[tag]].wording -= 1
-    for place in range(evidence.candidates.head.listed):
-        words, it = notes[evidence.candidates.tags[place]].words, of_tags[place + 1]
-        for part in range(TAG_WORDS):
-            if words[part]:
-                it.words = part
-                it.wording += seen[words[part] % WORDING_SLOTS]
 
 
 @inlined

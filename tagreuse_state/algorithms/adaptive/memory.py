@@ -39,6 +39,7 @@ _ROWS = {
         **_SHORTLIST,
         uses="i4",  # private ones too
         posts="i4",
+        capitalised="i4",
         name="i8",  # its key in `names`
         words=("u4", TAG_WORDS),
         shown="i4",  # to someone who had never used it, by being on the resource
@@ -153,6 +154,7 @@ def count(
         notes.uses += step
         if public:
             notes.posts += step
+            notes.capitalised += step * (state.assignments.rows[use].spelling > 0)
             _update_name(memory.names, memory.tags, tag)
         if not notes.uses:
             notes.name = 0

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
+from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence, squash
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
 from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.jit import inlined, kernel
@@ -24,7 +24,7 @@ from tagreuse_state.table import Row, Rows, Table, edit, new_table, row_type, wi
 
 _FEATURES, _OCCASION, _GROUPS = len(OF_TAG), len(OF_OCCASION), len(REASONS)
 _HIDDEN = 32
-_INPUTS = 48
+_INPUTS = 56
 """A candidate's features, zeros, and last a constant 1."""
 _GATES = _HIDDEN + _INPUTS + _HIDDEN
 _GROUP_OF = np.array([list(REASONS).index(feature.group) for feature in OF_TAG.values()])
@@ -32,7 +32,7 @@ _GROUP_OF = np.array([list(REASONS).index(feature.group) for feature in OF_TAG.v
 _PRIOR_SCORE = -5.0
 _RATE, _GATE_RATE = 0.05, 0.004
 _DAMPING = np.float32(0.1)
-_RETENTION = np.float32(0.9999)
+_RETENTION = np.float32(0.99997)
 """Adagrad's sums fade, so that a run of any length goes on learning."""
 _MEAN_LESSONS = 5000
 _CALIBRATION = 0.5
@@ -120,14 +120,14 @@ def predict(network: Network, evidence: Evidence, first: int, run: Pass) -> None
     store(gates.all, 0)
     for feature in range(_OCCASION):
         amount = evidence.amounts[0, feature] * run.occasion_scales[feature]
-        run.occasion[feature] = _squash(amount) - progress.occasion_means[feature]
+        run.occasion[feature] = squash(amount) - progress.occasion_means[feature]
         weights = load(network.by_occasion.rows[feature + 1].weights)
         store(gates.all, load(gates.all) + weights * run.occasion[feature])
     count = evidence.candidates.head.listed - first
     for place in range(count):
         inputs, amounts = run.layers[place].inputs, evidence.amounts[first + place + 2]
         for feature in range(len(amounts)):
-            inputs[feature] = _squash(amounts[feature] * run.scales[feature])
+            inputs[feature] = squash(amounts[feature] * run.scales[feature])
         store(inputs, load(inputs) - load(progress.means))
     for place in range(count):
         run.scores[place] = _score(network.by_feature.rows, gates, run.layers[place])
@@ -195,13 +195,6 @@ def learn(network: Network, right: NDArray[np.bool_], size: int, run: Pass) -> N
         )
         if feature:
             progress.occasion_means[feature] += pace * run.occasion[feature]
-
-
-@inlined
-def _squash(amount: np.float32) -> np.float32:
-    """log2(1 + amount), joined by straight lines between powers of two: a float's own bits."""
-    bits = np.float32(np.float32(1) + amount).view(np.int32)
-    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
 
 
 @inlined

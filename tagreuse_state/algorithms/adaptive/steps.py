@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.evidence import Evidence, zero
+from tagreuse_state.algorithms.adaptive.kinds import measure_traits, measure_wording
 from tagreuse_state.algorithms.adaptive.measures import (
     measure_counts,
     measure_history,
     measure_others,
     measure_precedents,
     measure_relations,
-    measure_wording,
 )
 from tagreuse_state.algorithms.adaptive.memory import (
     TAGS_READ,
@@ -54,6 +54,7 @@ def _gather(state: Folksonomy, memory: Memory, title: Rows, evidence: Evidence) 
     measure_precedents(state, memory, signature(title), evidence)
     measure_relations(state, memory, evidence)
     measure_wording(state.posts.rows, state.assignments.rows, memory.tags.rows, evidence)
+    measure_traits(evidence)
 
 
 class Ranker(NamedTuple):
