@@ -3,15 +3,15 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+from producers.prefetch import prefetched
 from tagreuse_state.cost import announce_long_run
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.posts import SCORED, Posts
+from tagreuse_state.posts import SCORED
 from tagreuse_state.protocols import Stream
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings
@@ -90,7 +90,7 @@ def _steps(
     """
     announce_long_run(engine.settings, stream, engine.position)
     most_posts, most_scored = _FIRST_POSTS, _FEWEST_SCORED
-    for posts in _prefetched(stream.batches(start=engine.position)):
+    for posts in prefetched(stream.batches(start=engine.position)):
         scored = np.flatnonzero(posts.columns.flags & SCORED)
         start = 0
         while start < len(posts):
@@ -110,12 +110,3 @@ def _steps(
             if on_progress:
                 on_progress(engine.position)
             yield
-
-
-def _prefetched(batches: Iterator[Posts]) -> Iterator[Posts]:
-    """Gather the next batch on another core while this one is processed."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (posts := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield posts

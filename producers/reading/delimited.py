@@ -5,12 +5,12 @@ import csv
 import functools
 import io
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import ParamSpec
 
 import polars as pl
 
+from producers.prefetch import prefetched
 from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import flag
 
@@ -61,18 +61,7 @@ def split_line(line: str, separator: str) -> list[str]:
 def _one_ahead(
     split: Callable[Arguments, Iterator[pl.DataFrame]],
 ) -> Callable[Arguments, Iterator[pl.DataFrame]]:
-    """Split the next block on another core while the caller checks this one."""
-
-    @functools.wraps(split)
-    def ahead(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[pl.DataFrame]:
-        batches = split(*args, **kwargs)
-        with ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(lambda: next(batches, None))
-            while (batch := coming.result()) is not None:
-                coming = thread.submit(lambda: next(batches, None))
-                yield batch
-
-    return ahead
+    return functools.wraps(split)(lambda *args, **kwargs: prefetched(split(*args, **kwargs)))
 
 
 @_one_ahead
