@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import asdict
 
 from producers.prefetch import prefetched
 from tagreuse_state.cost import announce_long_run
@@ -59,7 +60,9 @@ def _check_resumable(
     engine: Engine, settings: Settings, note: bytes, fingerprint: bytes, posts: int, folder: Path
 ) -> None:
     if engine.settings != settings:
-        difference = "other settings"
+        stored, asked = (asdict(it) | asdict(it.split) for it in (engine.settings, settings))
+        changed = [name for name in stored if name != "split" and stored[name] != asked[name]]
+        difference = f"other settings for {' and '.join(changed)}"
     elif note.startswith(b"live:"):
         difference = "live posts"
     elif note != fingerprint:

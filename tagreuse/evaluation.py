@@ -56,6 +56,9 @@ class Evaluation(Tabular):
         values: dict[str, float] = self.summary["results"][self.algorithms[self._column(algorithm)]]
         return values
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.algorithms)
+
     @cached_property
     def posts(self) -> pl.DataFrame:
         """The scored posts. `history` and `resource_posts` count the posts known at the time."""

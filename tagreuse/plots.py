@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -59,7 +60,10 @@ class Plot(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "tagreuse"}):
             options.setdefault("dpi", 150)
-            super().savefig(*arguments, **options)
+            # Letters that the font lacks show as boxes. One name can give hundreds of warnings.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing from font")
+                super().savefig(*arguments, **options)
 
     def as_files(self) -> dict[str, bytes]:
         """SVG and PDF, without a date, so that equal results give equal files."""

@@ -133,6 +133,8 @@ class Findings:
 
     def _prediction(self) -> str:
         best, *others = self.ranked
+        if not self.paper[best][NDCG]:
+            return "No algorithm offered a right tag."
         score = f"{self.paper[best][NDCG]:.3f} {span(self.paper.summary['intervals'][best][NDCG])}"
         sentence = f"{best} scores highest, with an nDCG of {score.strip()}."
         if not others or self.leads[others[0]]["p_holm"] is None:

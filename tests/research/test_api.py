@@ -91,3 +91,13 @@ def test_a_test_post_that_repeats_a_training_post_is_pointed_out():
         assert "resource of a training post: 1." in summary["notes"][0]
     with pytest.raises(tagreuse.TagreuseError, match="repeats a training post"):
         tagreuse.evaluate(split[:2], "bll")
+
+
+def test_a_result_lists_its_algorithms():
+    assert list(tagreuse.evaluate(SMALL, "bll,mp_r")) == ["bll", "mp_r"]
+
+
+def test_a_state_with_other_settings_names_them(tmp_path):
+    tagreuse.evaluate(SMALL, "bll", state=tmp_path)
+    with pytest.raises(tagreuse.TagreuseError, match="other settings for algorithms and seed;"):
+        tagreuse.evaluate(SMALL, "mp_r", state=tmp_path, seed=1)

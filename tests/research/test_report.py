@@ -117,3 +117,10 @@ def test_a_failed_run_stops_the_others(monkeypatch):
     monkeypatch.setattr(embedded, "run", endless_or_failing)
     with pytest.raises(MemoryError):
         run_together(streams, ("bll",))
+
+
+def test_a_tiny_log_with_a_japanese_name_gives_no_winner_and_no_warnings(tmp_path, recwarn):
+    (log := tmp_path / "日本.csv").write_text("user,tag,time\nann,a,1\nann,b,2\n")
+    tagreuse.report(log, tmp_path / "report.html", algorithms="bll")
+    assert "No algorithm offered a right tag" in (tmp_path / "report.html").read_text("utf-8")
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
