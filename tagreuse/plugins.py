@@ -7,6 +7,7 @@ learns through `learn(post)`, through `fit(posts)` on a frame of all earlier pos
 import copy
 import heapq
 import itertools
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple, Protocol
@@ -69,6 +70,10 @@ def fresh(plugin: Plugin) -> Ranker:
         raise TagreuseError(
             f"{name_of(plugin)} is not an algorithm: give a name such as 'bll', or a class with "
             "rank(query) and with learn(post) or fit(posts)"
+        )
+    if not (hasattr(ranker, "learn") or hasattr(ranker, "fit")):
+        logging.getLogger("tagreuse").warning(
+            f"{name_of(plugin)} has neither learn(post) nor fit(posts), so it learns nothing."
         )
     return ranker  # type: ignore[return-value]
 

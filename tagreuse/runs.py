@@ -77,7 +77,7 @@ class Run:
 
 def run_together(streams: Sequence[Arranged], algorithms: tuple[str, ...]) -> list[Run]:
     """Make several runs at once, which kernels allow by releasing the GIL."""
-    # Declaring a kernel changes numba's global settings, so that is done before threads start.
+    # Compile here, where Ctrl-C can interrupt it.
     Engine(Settings(streams[0].split, algorithms)).process(next(streams[0].stream.batches(1)))
     done, abandoned = [0] * len(streams), threading.Event()
 

@@ -23,8 +23,6 @@ class LiveRun:
 
     def __init__(self, folder: Path | None, settings: Settings = LIVE_SETTINGS) -> None:
         """`settings` are for a new run. A stored one keeps its own."""
-        if folder:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
         self._store = None if folder is None else Store(folder)
         try:
             self.engine, note = (self._store and self._store.load()) or (Engine(settings), b"")

@@ -81,7 +81,10 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
     if split.validation:
         plan, test, given_split = plan.filter(~test), last, False
     if plan.is_empty():
-        raise TagreuseError("no posts are left to evaluate")
+        cause = (
+            "validation drops each user's last" if split.validation else "all are dated before 1970"
+        )
+        raise TagreuseError(f"no posts are left to evaluate: {cause}")
 
     if split.protocol == "paper":
         held_out = test if given_split else last & pl.col("user").is_duplicated()

@@ -101,13 +101,8 @@ def run_options(command: Command) -> Command:
     @split_options
     @algorithms_option(",".join(DEFAULT_ALGORITHMS))
     @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
-    @click.option(
-        "--study",
-        type=click.Choice(["default", "paper"]),
-        is_flag=False,
-        flag_value="default",
-        help="Also run the reuse study, by the default method unless `paper` follows.",
-    )
+    @click.option("--study", flag_value="default", help="Also run the reuse study.")
+    @click.option("--paper-study", "study", flag_value="paper", help="The same, as printed.")
     @functools.wraps(command)
     def with_settings(
         split: Split, algorithms: str, decay: str | None, study: StudyMethod | None, **others: Any

@@ -116,8 +116,9 @@ def choose(algorithms: str | Iterable[str]) -> tuple[str, ...]:
 
 def with_decays(algorithms: Iterable[str], decays: Sequence[str | float]) -> tuple[str, ...]:
     """Repeat each algorithm that has a decay, once for each of these."""
-    varied = []
-    for algorithm in algorithms:
-        decaying = "d" in Choice.parse(algorithm).parameters
-        varied += [f"{algorithm}:d={decay}" for decay in decays] if decaying else [algorithm]
-    return choose(varied)
+    decaying = {name: "d" in Choice.parse(name).parameters for name in algorithms}
+    if not any(decaying.values()):
+        raise TagreuseError("none of these algorithms has a decay; bll, bll_ac and bll_ac_mp_r do")
+    return choose(
+        f"{name}:d={d}" if has else name for name, has in decaying.items() for d in decays
+    )
