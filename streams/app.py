@@ -1,7 +1,9 @@
 """The Faust app: `faust -A streams.app worker`.
 
 posts ─► sequence ─► log ─► predict_then_update ─► partials ─► aggregate ─► metrics
-            └─► runs ─► follow, on every worker ◄──────────────────────────────────┘
+            └─► runs
+
+Every worker also follows the runs and the metrics.
 """
 
 import asyncio
@@ -51,8 +53,8 @@ class App(faust.App):
         self.transport = Transport(self.conf.broker, self)
         self.web = self._routes = WorkerWeb(self, self.worker)
 
-    def fetches(self, *roles: str) -> TopicT:
-        return self.topic(*map(self.worker.cluster.topic, roles), schema=Undecoded(), acks=False)
+    def fetches(self, role: str) -> TopicT:
+        return self.topic(self.worker.cluster.topic(role), schema=Undecoded(), acks=False)
 
     async def on_first_start(self) -> None:
         spare_the_log()
@@ -104,9 +106,16 @@ async def aggregate(fetches: StreamT[Fetch]) -> None:
         await app.worker.deliver(fetch)
 
 
-@app.agent(app.fetches(RUNS, METRICS))
-async def follow(fetches: StreamT[Fetch]) -> None:
-    """Keep this worker's copy of the runs and their metrics up to date."""
+@app.agent(app.fetches(RUNS))
+async def follow_runs(fetches: StreamT[Fetch]) -> None:
+    """Keep this worker's copy of the registry up to date."""
+    async for fetch in fetches:
+        await app.worker.deliver(fetch)
+
+
+@app.agent(app.fetches(METRICS))
+async def follow_metrics(fetches: StreamT[Fetch]) -> None:
+    """Keep each run's latest report, for this worker's web routes."""
     async for fetch in fetches:
         await app.worker.deliver(fetch)
 

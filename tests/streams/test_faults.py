@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+import time
 
 import msgspec
 import pytest
@@ -143,9 +145,16 @@ def test_a_gap_or_newer_state_stops_only_that_run(rig):
 
 
 def test_evaluate_with_state_is_killed_and_run_again(rig):
-    data, state = ("sim:demo:scale=10", "--protocol=all"), rig.folder / "state"
+    data, state = ("sim:demo:scale=3", "--protocol=all"), rig.folder / "state"
+    expected = evaluate(*data)
     killed = rig.start("evaluate", *data, f"--state={state}")
-    killed.wait_until(lambda: any(it.stat().st_size > 1e6 for it in state.glob("*/*.log")))
+    killed.wait_until(state.exists)
+    # Checkpoints come by the clock, so on any machine one comes early in a run that is held back.
+    while not any(it.stat().st_size > 100_000 for it in state.glob("*/*.log")):
+        killed.check()
+        for sent, seconds in (signal.SIGSTOP, 0.3), (signal.SIGCONT, 0.1):
+            killed.process.send_signal(sent)
+            time.sleep(seconds)
     killed.kill()
-    assert killed.process.returncode < 0
-    assert json.loads(rig.run("evaluate", *data, f"--state={state}", "--json")) == evaluate(*data)
+    assert killed.process.returncode == -signal.SIGKILL
+    assert json.loads(rig.run("evaluate", *data, f"--state={state}", "--json")) == expected
