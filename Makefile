@@ -14,7 +14,7 @@ stream: $(INSTALLED)
 	$(BIN)/python -m streams.demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.harness import Row, real_data, timed
 from producers.load import load
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import text_of
+from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
 from tagreuse_state.ranking import Query

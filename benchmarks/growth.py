@@ -11,7 +11,7 @@ from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
 
 HEAPS = {
     "one user with 200,000 posts": (200_000, lambda n: ("user", f"r{n}")),

@@ -12,7 +12,7 @@ from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unp
 from streams.slices import Slicer
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
 
 log = logging.getLogger("tagreuse")
 

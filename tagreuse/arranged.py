@@ -11,9 +11,9 @@ from producers.dataset import Dataset
 from tagreuse import wording
 from tagreuse.summary_tables import counts_table
 from tagreuse.tables import Table, Tabular
-from tagreuse_state.breadth import folksonomy_type, posts_per_resource
 from tagreuse_state.protocols import Stream, arrange
 from tagreuse_state.settings import Split
+from tagreuse_state.study.breadth import folksonomy_type, posts_per_resource
 
 
 @dataclass(frozen=True)

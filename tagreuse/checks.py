@@ -10,12 +10,12 @@ from tagreuse.api import Data, load
 from tagreuse.plugins import Plugin
 from tagreuse_state.algorithms import choose
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import text_of
+from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Protocol, Settings, Split
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
 
 Algorithm = str | Plugin
 Lists = dict[int, list[str]]

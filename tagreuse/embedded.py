@@ -41,7 +41,7 @@ def run(
             pass
         return engine
 
-    from tagreuse_state.store import Store
+    from tagreuse_state.storage.store import Store
 
     with Store(folder) as store:
         # A service that goes on from this state reads the suffix, to label its results.

@@ -10,14 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from tagreuse_state import archive, suggestions
 from tagreuse_state.algorithms import choose
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.live import LIVE_SETTINGS, LiveRun, is_run
-from tagreuse_state.question import MIN_PEOPLE, Suggestion, make_question
 from tagreuse_state.settings import Settings, Split
+from tagreuse_state.storage import archive
+from tagreuse_state.storage.live import LIVE_SETTINGS, LiveRun, is_run
+from tagreuse_state.suggesting import suggestions
+from tagreuse_state.suggesting.question import MIN_PEOPLE, Suggestion, make_question
 from tagreuse_state.tally import summarise
 
 Time = float | str | datetime

@@ -9,9 +9,9 @@ from tagreuse.arranged import Arranged
 from tagreuse.progress import progress_bar
 from tagreuse.summary_tables import study_table
 from tagreuse.tables import Table, Tabular
-from tagreuse_state.reuse import FACTORS, Pools
-from tagreuse_state.reuse_fits import Observations
 from tagreuse_state.settings import Settings, StudyMethod
+from tagreuse_state.study.reuse import FACTORS, Pools
+from tagreuse_state.study.reuse_fits import Observations
 from tagreuse_state.tally import summarise
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from tagreuse.arranged import Arranged
 from tagreuse.plugins import LIST_SCHEMA
 from tagreuse.progress import progress_bar
 from tagreuse_state.algorithms import Choice
+from tagreuse_state.compiled.table import used
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import text_of
+from tagreuse_state.memory.names import text_of
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings, StudyMethod
-from tagreuse_state.table import used
 from tagreuse_state.tally import summarise
 
 MOST_KEPT = 1_000_000

@@ -6,7 +6,7 @@ from typing import Any
 from tagreuse import published, wording
 from tagreuse.tables import Cell, Table, number, span
 from tagreuse.wording import Summary
-from tagreuse_state.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
+from tagreuse_state.study.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
 
 INTERVAL_NOTE = "Brackets hold 95% bootstrap intervals over users."
 JACKKNIFE_NOTE = "Brackets hold 95% jackknife intervals over users."

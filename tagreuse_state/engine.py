@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from tagreuse_state import revision
 from tagreuse_state.algorithms import ALGORITHMS, Choice
 from tagreuse_state.algorithms.model import Model
 from tagreuse_state.changes import Change, DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.compiled.table import Table, live, used
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.folksonomy import Folksonomy, Room, make_room, new_folksonomy
 from tagreuse_state.loop import advance
-from tagreuse_state.names import look_up
+from tagreuse_state.memory import revision
+from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy
+from tagreuse_state.memory.names import look_up
 from tagreuse_state.outcomes import Outcomes
 from tagreuse_state.posts import SCORED, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
-from tagreuse_state.reuse import Reuse
 from tagreuse_state.settings import Settings
-from tagreuse_state.table import Table, live, used
+from tagreuse_state.study.reuse import Reuse
 from tagreuse_state.tags import normalise
 from tagreuse_state.tally import WINDOW, Tally
 

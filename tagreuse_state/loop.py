@@ -8,13 +8,13 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import OPTIONS, entry
-from tagreuse_state.learning import expect_counts, expect_names, record, remember, share
-from tagreuse_state.names import intern
+from tagreuse_state.compiled.jit import OPTIONS, entry
+from tagreuse_state.compiled.table import find, pair_key
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import expect_counts, expect_names, record, remember, share
+from tagreuse_state.memory.names import intern
 from tagreuse_state.posts import HELD_OUT, Columns
 from tagreuse_state.ranking import Query, Rankings
-from tagreuse_state.table import find, pair_key
 
 Visitors = tuple[tuple[Any, ...], ...]
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry
-from tagreuse_state.learning import carries
+from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.table import Rows, Table, filled, new_table, row_type, used, with_room
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import carries
 from tagreuse_state.metrics import LISTED, MEANS
 from tagreuse_state.ranking import SCORED_POST, Rankings
-from tagreuse_state.table import Rows, Table, filled, new_table, row_type, used, with_room
 from tagreuse_state.tally import metric_sums
 
 

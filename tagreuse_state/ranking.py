@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Rows, Table
 from tagreuse_state.metrics import LIST_LENGTH
-from tagreuse_state.table import Rows, Table
 
 NOT_OFFERED = -np.inf
 _TIE = 1e-12

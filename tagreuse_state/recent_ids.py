@@ -3,8 +3,8 @@
 import hashlib
 
 from tagreuse_state.changes import Change
+from tagreuse_state.compiled.table import filled, new_table, row_type, used, with_room
 from tagreuse_state.limits import REMEMBERED_IDS
-from tagreuse_state.table import filled, new_table, row_type, used, with_room
 
 
 class RecentIds:

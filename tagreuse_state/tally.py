@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.metrics import MEANS, per_post, with_f1
-from tagreuse_state.reuse import Pools
-from tagreuse_state.reuse_fits import fit
 from tagreuse_state.settings import Settings
+from tagreuse_state.study.reuse import Pools
+from tagreuse_state.study.reuse_fits import fit
 
 WINDOW = 1_000
 """How many scored posts the recent metrics cover."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from producers.simulator.presets import Knobs
 from producers.simulator.words import N_TOPICS
-from tagreuse_state.jit import entry
+from tagreuse_state.compiled.jit import entry
 from tagreuse_state.posts import starts_of
 
 DAY = 86_400

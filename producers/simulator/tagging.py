@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from producers.simulator.activity import DAY, Activity, draw_sizes
 from producers.simulator.presets import Knobs
 from producers.simulator.words import N_TOPICS
-from tagreuse_state.jit import entry, kernel
+from tagreuse_state.compiled.jit import entry, kernel
 from tagreuse_state.posts import starts_of
 
 _TRIES = 12

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tagreuse_state.compiled.table import Rows
 from tagreuse_state.settings import Settings
-from tagreuse_state.table import Rows
 from tagreuse_state.tally import means, metric_sums
 
 DRAWN = "f1@5", "ndcg@10"

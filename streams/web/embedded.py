@@ -16,11 +16,11 @@ from streams.monitoring import Monitor, Readings, ShardReading
 from streams.web.backend import Refusal, no_such_run
 from streams.web.guards import check_exposure
 from streams.web.server import listen, warm_up
-from tagreuse_state import suggestions
 from tagreuse_state.changes import Change, Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.live import LiveRun, is_run
+from tagreuse_state.storage.live import LiveRun, is_run
+from tagreuse_state.suggesting import suggestions
 from tagreuse_state.tally import summarise
 
 MAX_RUNS = 100

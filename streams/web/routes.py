@@ -15,13 +15,13 @@ from streams.web.backend import Backend, Refusal
 from streams.web.curve import Curve
 from streams.web.guards import has_token
 from streams.web.openapi import Route
-from tagreuse_state import archive
 from tagreuse_state.changes import Change, Name, Tag, Tags, decode_change, make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.question import Answer, Question, make_question
 from tagreuse_state.settings import check_run_name
-from tagreuse_state.suggestions import suggest
+from tagreuse_state.storage import archive
+from tagreuse_state.suggesting.question import Answer, Question, make_question
+from tagreuse_state.suggesting.suggestions import suggest
 
 MAX_BODY_BYTES = 8 << 20
 MAX_CHANGES = 20_000

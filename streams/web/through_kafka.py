@@ -22,7 +22,7 @@ from streams.worker import Unavailable, Worker
 from tagreuse_state.changes import Change, EraseUser, Post, decode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.question import MIN_PEOPLE
+from tagreuse_state.suggesting.question import MIN_PEOPLE
 
 _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.02

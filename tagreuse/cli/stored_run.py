@@ -23,8 +23,8 @@ class StoredRun(NamedTuple):
 
     def load(self) -> tuple["Engine", bool]:
         """The run, and whether it holds simulated posts."""
-        from tagreuse_state.live import SIMULATED, is_run
-        from tagreuse_state.store import Store
+        from tagreuse_state.storage.live import SIMULATED, is_run
+        from tagreuse_state.storage.store import Store
 
         assert self.state
         if is_run(folder := self.state / self.name):

@@ -17,8 +17,8 @@ from tagreuse.runs import RUNS_AT_ONCE, Run, run_together
 from tagreuse.summary_tables import study_findings
 from tagreuse.tables import Table, number, span
 from tagreuse_state import cost
-from tagreuse_state.breadth import posts_per_resource
 from tagreuse_state.settings import Settings
+from tagreuse_state.study.breadth import posts_per_resource
 
 F1, NDCG = published.METRICS
 APPROACHES = {

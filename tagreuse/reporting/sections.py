@@ -21,7 +21,7 @@ from tagreuse.summary_tables import (
     slope_cells,
 )
 from tagreuse.tables import Cell, Table, number
-from tagreuse_state.reuse import FACTORS
+from tagreuse_state.study.reuse import FACTORS
 
 Columns = dict[str, list[Cell]]
 

@@ -7,10 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.activation import base_level, fold_weights
 from tagreuse_state.algorithms import COUNTING, Choice
 from tagreuse_state.algorithms.model import Model, Scores
-from tagreuse_state.candidates import (
+from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.table import Row, Rows
+from tagreuse_state.limits import MAX_TAGS_PER_POST
+from tagreuse_state.loop import Step
+from tagreuse_state.memory.activation import base_level, fold_weights
+from tagreuse_state.memory.candidates import (
     Candidates,
     associate,
     clear,
@@ -18,13 +22,9 @@ from tagreuse_state.candidates import (
     include_own_tags,
     visible_resource,
 )
-from tagreuse_state.folksonomy import FOLD_TERMS, Folksonomy
-from tagreuse_state.jit import entry, inlined, kernel
-from tagreuse_state.limits import MAX_TAGS_PER_POST
-from tagreuse_state.loop import Step
+from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
-from tagreuse_state.table import Row, Rows
 
 FREQUENCY, RECENCY, SEMCON, GIRP, BLL, BLL_AC, MP_R, BLL_AC_MP_R = range(len(COUNTING))
 

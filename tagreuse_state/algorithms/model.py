@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms import Choice
-from tagreuse_state.folksonomy import Folksonomy
+from tagreuse_state.compiled.table import Table
+from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import Query, Rankings
-from tagreuse_state.table import Table
 
 REASONS = {
     "frequent": "your frequent tag",

@@ -5,7 +5,7 @@ import numpy as np
 from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import look_up, text_of
+from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
 

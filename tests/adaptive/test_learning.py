@@ -6,8 +6,8 @@ import pytest
 
 from tagreuse_state.algorithms.adaptive import contributions
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.compiled.table import filled
 from tagreuse_state.limits import MAX_FIELD_LENGTH, MAX_TAGS_PER_POST
-from tagreuse_state.table import filled
 from tests.adaptive.helpers import ask, best, crowd, engine_after
 
 

@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import text_of
+from tagreuse_state.memory.names import text_of
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Settings, Split
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tagreuse.cli import main
 from tagreuse_state.algorithms import COUNTING, with_decays
-from tagreuse_state.folksonomy import FOLD_AFTER
-from tagreuse_state.names import look_up, text_of
+from tagreuse_state.memory.folksonomy import FOLD_AFTER
+from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tests import reference
 from tests.engine.helpers import post_lists, protocols, run

@@ -8,13 +8,13 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from tagreuse_state.algorithms import ALGORITHMS, COUNTING
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.compiled.table import filled, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.folksonomy import FOLD_AFTER
-from tagreuse_state.names import look_up, text_of
+from tagreuse_state.memory.folksonomy import FOLD_AFTER
+from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.table import filled, used
 from tests.engine.helpers import TAGS, resources, tag_lists, times, users
 
 EVERY = Settings(Split("all"), tuple(ALGORITHMS))

@@ -8,11 +8,11 @@ from rocksdict import Options, Rdict
 from tagreuse_state import recent_ids
 from tagreuse_state.algorithms import ALGORITHMS, COUNTING
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.compiled.table import filled
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.store import Store
-from tagreuse_state.table import filled
+from tagreuse_state.storage.store import Store
 from tests.support import traces
 
 SETTINGS = Settings(Split("all"), COUNTING)

@@ -7,7 +7,7 @@ from tagreuse import embedded
 from tagreuse_state.algorithms import choose
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
-from tagreuse_state.names import look_up, text_of
+from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
 from tagreuse_state.ranking import Query

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagreuse_state.changes import DeletePost, Post, RenameTags
-from tagreuse_state.table import filled
+from tagreuse_state.compiled.table import filled
 from tests.engine.helpers import run
 from tests.models.helpers import engine_after, lists, names, papers_metrics, random_posts, scores
 

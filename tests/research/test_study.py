@@ -13,10 +13,10 @@ from producers.dataset import Dataset
 from tagreuse import published
 from tagreuse_state.engine import Engine
 from tagreuse_state.protocols import arrange
-from tagreuse_state.reuse import USER_GROUPS, Pools
-from tagreuse_state.reuse_fits import fit
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
+from tagreuse_state.study.reuse import USER_GROUPS, Pools
+from tagreuse_state.study.reuse_fits import fit
 from tagreuse_state.tally import Tally, summarise
 from tests.engine.helpers import frame_of, post_lists, protocols
 from tests.research.helpers import SMALL, cli, cli_json, dataset_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streams.app import app
 from streams.link import Link
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
 
 __all__ = ["app"]
 

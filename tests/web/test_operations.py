@@ -12,8 +12,8 @@ import requests
 
 from producers.load import load
 from tagreuse.recommender import Recommender
-from tagreuse_state import archive
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.storage import archive
 from tests.streams.rig import eventually
 from tests.web.service import Client, Service, tagreuse
 

@@ -13,7 +13,7 @@ def command(run: StoredRun, out: Path) -> None:
 
     The file is read back before it takes the place of an older one.
     """
-    from tagreuse_state import archive
+    from tagreuse_state.storage import archive
 
     with archive.replacing(out) as file:
         if run.url:

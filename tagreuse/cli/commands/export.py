@@ -14,7 +14,7 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
 
     Private posts are included, and marked. `tagreuse evaluate` reads the file.
     """
-    from tagreuse_state import archive
+    from tagreuse_state.storage import archive
 
     with archive.replacing(out) as file:
         if run.url:

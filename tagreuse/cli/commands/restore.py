@@ -20,7 +20,7 @@ def command(backup: Path, state: Path, run: str) -> None:
 
     It never overwrites a run.
     """
-    from tagreuse_state.archive import restore
+    from tagreuse_state.storage.archive import restore
 
     folder = state / check_run_name(run)
     posts = restore(backup, folder).tally().dataset["posts"]

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
-from tagreuse_state.candidates import Candidates
-from tagreuse_state.jit import inlined
-from tagreuse_state.table import Row, Rows
+from tagreuse_state.compiled.jit import inlined
+from tagreuse_state.compiled.table import Row, Rows
+from tagreuse_state.memory.candidates import Candidates
 
 MAX_CANDIDATES = 512
 POSTS_READ = 100

@@ -5,8 +5,8 @@ import numpy as np
 from tagreuse_state.algorithms.adaptive.evidence import WORDING_SLOTS, Evidence, squash, zero
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG, TRAITS
 from tagreuse_state.algorithms.adaptive.memory import TAG_WORDS, first_uses
-from tagreuse_state.jit import kernel
-from tagreuse_state.table import Rows
+from tagreuse_state.compiled.jit import kernel
+from tagreuse_state.compiled.table import Rows
 
 _POSTS_WORDED = 8
 _TRAIT_COLUMNS = np.array(

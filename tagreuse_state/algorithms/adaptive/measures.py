@@ -11,10 +11,10 @@ from tagreuse_state.algorithms.adaptive.memory import (
     pair_row,
 )
 from tagreuse_state.algorithms.adaptive.proposals import RESOURCE_POSTS_READ
-from tagreuse_state.candidates import spread
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.table import Row
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row
+from tagreuse_state.memory.candidates import spread
+from tagreuse_state.memory.folksonomy import Folksonomy
 
 _POSTS_COMPARED = 40
 _TELLING_SHARE = 0.04

@@ -8,11 +8,8 @@ import math
 from typing import NamedTuple
 
 from tagreuse_state.algorithms.adaptive.words import as_key, extended, hash_words, signature
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.learning import tag_pair_key, uses_of
-from tagreuse_state.posts import PRIVATE
-from tagreuse_state.table import (
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import (
     Row,
     Rows,
     Table,
@@ -24,6 +21,9 @@ from tagreuse_state.table import (
     row_type,
     with_room,
 )
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import tag_pair_key, uses_of
+from tagreuse_state.posts import PRIVATE
 
 SHORTLIST = 16
 TAGS_READ = 24

@@ -12,11 +12,11 @@ from tagreuse_state.algorithms.adaptive.network import Network, Pass, new_networ
 from tagreuse_state.algorithms.adaptive.steps import Ranker, assess, recount
 from tagreuse_state.algorithms.adaptive.words import MAX_WORDS, WORD, normalised
 from tagreuse_state.algorithms.model import MAX_EXTRA_TAGS, REASONS, Model, Scores
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.names import text_of
+from tagreuse_state.compiled.table import Rows, used, with_room
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts, Texts
 from tagreuse_state.ranking import Query
-from tagreuse_state.table import Rows, used, with_room
 
 _SWITCHES = {group: "titles" if group == "title" else group for group in REASONS}
 

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence, squash
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
 from tagreuse_state.algorithms.model import REASONS
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.lanes import load, store, total
-from tagreuse_state.table import Row, Rows, Table, edit, new_table, row_type, with_room
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import load, store, total
+from tagreuse_state.compiled.table import Row, Rows, Table, edit, new_table, row_type, with_room
 
 _FEATURES, _OCCASION, _GROUPS = len(OF_TAG), len(OF_OCCASION), len(REASONS)
 _HIDDEN = 32

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, POSTS_READ, Evidence, zero
 from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, Memory, first_uses, pair_row
-from tagreuse_state.candidates import Candidates, clear, include
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Rows
+from tagreuse_state.memory.candidates import Candidates, clear, include
+from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.ranking import Query
-from tagreuse_state.table import Rows
 
 RESOURCE_POSTS_READ = 48
 _OWN_TAGS = 96

@@ -26,13 +26,13 @@ from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, l
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
 from tagreuse_state.algorithms.adaptive.titles import read_title
 from tagreuse_state.algorithms.adaptive.words import signature, split
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry, inlined, kernel
-from tagreuse_state.learning import uses_of
+from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.table import Rows, edit, scramble
 from tagreuse_state.loop import Step
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Texts
 from tagreuse_state.ranking import Query, Rankings, select_best
-from tagreuse_state.table import Rows, edit, scramble
 
 _EAGER_POSTS = 5000
 _FULL_HISTORY = 25

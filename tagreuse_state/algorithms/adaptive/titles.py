@@ -4,8 +4,8 @@ from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
 from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAG_WORDS, Memory, pair_row
 from tagreuse_state.algorithms.adaptive.proposals import propose, room
 from tagreuse_state.algorithms.adaptive.words import as_key, extended
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.table import Row, Rows, find
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row, Rows, find
 
 _LONGEST_PHRASE = 5
 _FOLLOWERS = 32

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.jit import inlined, kernel
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row, Rows, scramble
 from tagreuse_state.posts import Texts
-from tagreuse_state.table import Row, Rows, scramble
 from tagreuse_state.tags import normalise
 
 MAX_WORDS = 32

@@ -19,11 +19,11 @@ from tagreuse_state.algorithms.folkrank.spreading import (
     spread,
 )
 from tagreuse_state.algorithms.model import Model, Scores
+from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.table import Rows, Table, used
 from tagreuse_state.cost import threads
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry
+from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
-from tagreuse_state.table import Rows, Table, used
 
 _NO_TAGS = np.zeros(0, np.int32)
 _POPULARITY = np.dtype([("posts", "i4"), ("first_use", "i4")])

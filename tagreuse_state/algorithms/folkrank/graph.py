@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry
-from tagreuse_state.learning import uses_of
+from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.table import Rows, Table, used
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import HELD_OUT, PRIVATE
-from tagreuse_state.table import Rows, Table, used
 
 _LINK = np.dtype([("post", "u4"), ("user", "u4"), ("tag", "u4"), ("private", "u4")])
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.folkrank.graph import Graph
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry, inlined, kernel
-from tagreuse_state.lanes import Lanes, aligned_zeros, load, prefetch, store
-from tagreuse_state.table import Row, Rows, used
+from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.lanes import Lanes, aligned_zeros, load, prefetch, store
+from tagreuse_state.compiled.table import Row, Rows, used
+from tagreuse_state.memory.folksonomy import Folksonomy
 
 LANES = 16
 ITERATIONS = 10

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.pitf.training import Factors, Training, affinity, introduce, learn
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry, kernel
+from tagreuse_state.compiled.jit import entry, kernel
+from tagreuse_state.compiled.table import find, used, with_room
 from tagreuse_state.loop import Step
+from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
-from tagreuse_state.table import find, used, with_room
 
 
 class _Candidates(NamedTuple):

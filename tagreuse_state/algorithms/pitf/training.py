@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.lanes import load, store, total
-from tagreuse_state.learning import carries, uses_of
-from tagreuse_state.table import (
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import load, store, total
+from tagreuse_state.compiled.table import (
     Row,
     Table,
     append,
@@ -24,6 +22,8 @@ from tagreuse_state.table import (
     row_type,
     scramble,
 )
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import carries, uses_of
 
 FRESH_DRAWS = 8
 """Steps on each new assignment, before its `draws` steps that rehearse any."""

@@ -7,12 +7,12 @@ surviving posts. Either way the cost follows that user's posts, not the run's.
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import FOLD_TERMS, Folksonomy
-from tagreuse_state.jit import entry, kernel
-from tagreuse_state.learning import hold_phrase, remember, share, uses_of
-from tagreuse_state.names import hold, intern, release
+from tagreuse_state.compiled.jit import entry, kernel
+from tagreuse_state.compiled.table import Table, edit
+from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
+from tagreuse_state.memory.learning import hold_phrase, remember, share, uses_of
+from tagreuse_state.memory.names import hold, intern, release
 from tagreuse_state.posts import Texts
-from tagreuse_state.table import Table, edit
 
 PostRows = NDArray[np.int32]
 

@@ -12,14 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.model import Model, Scores
-from tagreuse_state.candidates import Candidates, clear, include_own_tags, spread
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.learning import uses_of
-from tagreuse_state.loop import Step
-from tagreuse_state.posts import Posts
-from tagreuse_state.ranking import Query, Rankings
-from tagreuse_state.table import (
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import (
     Table,
     edit,
     filled,
@@ -29,6 +23,12 @@ from tagreuse_state.table import (
     used,
     with_room,
 )
+from tagreuse_state.loop import Step
+from tagreuse_state.memory.candidates import Candidates, clear, include_own_tags, spread
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import uses_of
+from tagreuse_state.posts import Posts
+from tagreuse_state.ranking import Query, Rankings
 
 FACTORS = "frequency", "recency", "context"
 FREQUENCY, RECENCY, CONTEXT = range(len(FACTORS))

@@ -14,9 +14,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import FOLD_AFTER, FOLD_TERMS
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.table import Row, Table, append, edit
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row, Table, append, edit
+from tagreuse_state.memory.folksonomy import FOLD_AFTER, FOLD_TERMS
 
 _STEP = 0.5
 _GRID = np.exp(3.25 - _STEP * np.arange(FOLD_TERMS))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagreuse_state.names import NAME_FIELDS
+from tagreuse_state.compiled.table import Table, new_table, row_type, with_room
+from tagreuse_state.memory.names import NAME_FIELDS
 from tagreuse_state.posts import Posts
-from tagreuse_state.table import Table, new_table, row_type, with_room
 
 FOLD_AFTER = 64
 """How many uses of a tag keep their exact times. See `activation`."""

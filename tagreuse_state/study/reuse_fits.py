@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.breadth import folksonomy_type
-from tagreuse_state.reuse import FACTORS, Pools
 from tagreuse_state.settings import StudyMethod
+from tagreuse_state.study.breadth import folksonomy_type
+from tagreuse_state.study.reuse import FACTORS, Pools
 
 Floats = NDArray[np.floating[Any]]
 

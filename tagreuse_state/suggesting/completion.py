@@ -8,10 +8,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from tagreuse_state.compiled.jit import entry, inlined
+from tagreuse_state.compiled.table import Row, Table, find, pair_key, scramble, used
 from tagreuse_state.engine import Engine
-from tagreuse_state.jit import entry, inlined
-from tagreuse_state.names import look_up
-from tagreuse_state.table import Row, Table, find, pair_key, scramble, used
+from tagreuse_state.memory.names import look_up
 from tagreuse_state.tags import normalise
 
 NO_MATCH, WITHIN, AT_START = range(3)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.learning import tag_pair_key
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row, Table, find
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import tag_pair_key
 from tagreuse_state.ranking import Query
-from tagreuse_state.table import Row, Table, find
 
 
 class Candidates(NamedTuple):

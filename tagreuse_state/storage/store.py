@@ -25,10 +25,10 @@ from rocksdict import (
     WriteOptions,
 )
 
+from tagreuse_state.compiled.table import Rows, Table, filled, with_room
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings
-from tagreuse_state.table import Rows, Table, filled, with_room
 
 FORMAT_VERSION = 1
 _MANIFEST = b"manifest"

@@ -22,7 +22,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _NUMBA_CONFIG = threading.Lock()
 
 
@@ -100,7 +100,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        ours = compilation.data["dispatcher"].py_func.__module__.startswith(__package__)
+        ours = compilation.data["dispatcher"].py_func.__module__.startswith(_PACKAGE.name)
         if ours and not self.announced:
             self.announced = True
             logging.getLogger("tagreuse").info("Compiling for this machine; later runs skip this.")

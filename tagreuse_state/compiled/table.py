@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.compiled.jit import entry, inlined
+from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.jit import entry, inlined
-from tagreuse_state.lanes import prefetch
 
 Row: TypeAlias = Any
 """A record: `row.count` in a kernel, `row["count"]` in Python."""

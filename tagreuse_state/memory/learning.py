@@ -1,11 +1,11 @@
 """Adding a post to the folksonomy."""
 
-from tagreuse_state.activation import fold_uses
-from tagreuse_state.folksonomy import FOLD_AFTER, Folksonomy
-from tagreuse_state.jit import inlined, kernel
-from tagreuse_state.names import hold, intern, text_hash
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.table import Row, Table, append, edit, expect, find_or_add, pair_key
+from tagreuse_state.memory.activation import fold_uses
+from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
+from tagreuse_state.memory.names import hold, intern, text_hash
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Columns, Texts
-from tagreuse_state.table import Row, Table, append, edit, expect, find_or_add, pair_key
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.store import Store
+from tagreuse_state.storage.store import Store
 
 T = TypeVar("T")
 

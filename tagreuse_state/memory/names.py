@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.jit import entry, inlined, kernel
+from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.table import Table, append, edit, find, find_or_add, note_change
 from tagreuse_state.posts import Texts
-from tagreuse_state.table import Table, append, edit, find, find_or_add, note_change
 
 NAME_FIELDS = {"key": "i8", "text_start": "i4", "text_length": "i4", "references": "i4"}
 

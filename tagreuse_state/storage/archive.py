@@ -18,16 +18,16 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
+from tagreuse_state.compiled.table import Rows, Table, filled, with_room
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.live import SIMULATED
-from tagreuse_state.names import look_up
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.names import look_up
+from tagreuse_state.memory.revision import posts_of
 from tagreuse_state.posts import PRIVATE
-from tagreuse_state.revision import posts_of
 from tagreuse_state.settings import Settings
-from tagreuse_state.store import Store, Versioned
-from tagreuse_state.table import Rows, Table, filled, with_room
+from tagreuse_state.storage.live import SIMULATED
+from tagreuse_state.storage.store import Store, Versioned
 
 FORMAT_VERSION = 1
 _POSTS_AT_ONCE = 250

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.model import REASONS
-from tagreuse_state.candidates import Candidates, associate, include, visible_resource
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry
-from tagreuse_state.learning import carries
+from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.table import find, pair_key, used
+from tagreuse_state.memory.candidates import Candidates, associate, include, visible_resource
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import carries
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.ranking import Query
-from tagreuse_state.table import find, pair_key, used
 
 WORDING = REASONS | {"own": "you have used it"}
 _COUNTED = "frequent", "recent", "resource", "related"

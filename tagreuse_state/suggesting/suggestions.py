@@ -17,16 +17,16 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms import COUNTING, Choice
 from tagreuse_state.algorithms.counting import Counting
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
-from tagreuse_state.completion import AT_START, WITHIN, Completer, TagRows
+from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.table import Table, find, pair_key
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.folksonomy import Folksonomy
-from tagreuse_state.jit import entry
-from tagreuse_state.names import look_up, text_of
-from tagreuse_state.question import MIN_PEOPLE, Answer, Question, Suggestion
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query, select_best
-from tagreuse_state.reasons import WORDING, counted_reasons
-from tagreuse_state.table import Table, find, pair_key
+from tagreuse_state.suggesting.completion import AT_START, WITHIN, Completer, TagRows
+from tagreuse_state.suggesting.question import MIN_PEOPLE, Answer, Question, Suggestion
+from tagreuse_state.suggesting.reasons import WORDING, counted_reasons
 from tagreuse_state.tags import normalise
 
 _NO_TAGS = np.zeros(0, np.int32)

@@ -1,0 +1,1 @@
+"""What kernels are built from: compilation, SIMD lanes and the one container."""

@@ -1,0 +1,1 @@
+"""A run on disk: checkpoints in RocksDB, backups and exports."""

@@ -1,0 +1,1 @@
+"""The study of tag reuse: its observations and its fits."""

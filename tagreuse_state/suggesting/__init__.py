@@ -1,0 +1,1 @@
+"""Suggestions for people: completion, privacy thresholds, spellings and reasons."""

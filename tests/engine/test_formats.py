@@ -1,0 +1,97 @@
+"""What a released version stored must open whole. Never rewrite a released version's files.
+
+`python -m tests.engine.test_formats` writes the present version's, from made-up posts.
+"""
+
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from producers.kafka import records
+from producers.kafka.registry import Registry
+from producers.kafka.sequencer import Sequencer
+from streams.partition import Partition
+from tagreuse_state.changes import make_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.posts import Posts
+from tagreuse_state.settings import Settings, Split
+from tagreuse_state.storage.archive import Backup, read_backup, surviving_posts
+from tagreuse_state.storage.store import FORMAT_VERSION, Store
+
+STORED = Path(__file__).with_name("formats")
+SETTINGS = Settings(Split("all"), ("bll_ac_mp_r", "folkrank", "pitf", "adaptive"))
+POSTS = [
+    {"user": "ann", "resource": "r1", "tags": ["Café", "tea"], "time": 1, "title": "On tea"},
+    {"user": "bob", "resource": "r1", "tags": ["tea"], "time": 2},
+    {"user": "ann", "resource": "r2", "tags": ["diary"], "time": 3, "private": True},
+]
+LIVE = [POSTS[2], POSTS[1] | {"user": "cy"}, {"kind": "erase", "user": "cy"}]
+
+
+def from_state(folder):
+    with Store(folder / "state") as store:
+        return store.load()[0]
+
+
+def from_backup(folder):
+    return read_backup(folder / "backup")[0]
+
+
+def from_log(folder):
+    registry = records.unpack((folder / "registry").read_bytes(), Registry)
+    partition = Partition(0, folder / "worker")
+    log = sorted(folder.glob("log-*"))
+    partition.open(registry, 0, len(log))
+    for offset, record in enumerate(log):
+        list(partition.apply(offset, b"run", record.read_bytes(), registry))
+    engine = partition.shards[0].engine
+    partition.close()
+    return engine
+
+
+@pytest.mark.parametrize("opened", [from_state, from_backup, from_log])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_version_opens_whole_and_goes_on(tmp_path, version, opened):
+    with zipfile.ZipFile(STORED / f"version-{version}.zip") as stored:
+        stored.extractall(tmp_path)
+    engine = opened(tmp_path)
+    assert (engine.settings, engine.tally().scored) == (SETTINGS, 4)
+    later = {"user": "bob", "resource": "r3", "tags": ["tea"], "time": 5}
+    engine.apply([make_change(later, 9)])
+    lines = b"".join(surviving_posts(engine)).splitlines()
+    assert list(map(json.loads, lines)) == [*POSTS, later]
+    assert all(engine.outcomes.rows["hits"][-1] & 1), "every algorithm remembers bob's tag"
+
+
+def write_present_version(folder):
+    replayed = Posts.of([make_change(post, 9) for post in POSTS[:2]])
+    engine = Engine(SETTINGS)
+    engine.process(replayed)
+    engine.apply(make_change(change, 9) for change in LIVE)
+    with Store(folder / "state") as store, (folder / "backup").open("wb") as backup:
+        store.save(engine)
+        Backup(engine, simulated=False).write(backup)
+
+    sequencer = Sequencer(Registry(partitions=1))
+    plan = records.Plan(SETTINGS, replay=records.Replay("made up", False, "", len(replayed)))
+    commands = map(records.pack, [records.Start(plan), records.Batch(0, 0, replayed.encode())])
+    for offset, value in enumerate([*commands, *(json.dumps(it).encode() for it in LIVE)]):
+        sequencer.feed(offset, b"run", value, 9)
+    for offset, routed in enumerate(sequencer.drain()[0]):
+        (folder / f"log-{offset}").write_bytes(records.pack(routed.entry))
+    (folder / "registry").write_bytes(records.pack(sequencer.registry))
+
+    with zipfile.ZipFile(
+        STORED / f"version-{FORMAT_VERSION}.zip", "x", zipfile.ZIP_DEFLATED
+    ) as out:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and not path.name.startswith(("LOG", "OPTIONS")):
+                out.write(path, path.relative_to(folder))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        write_present_version(Path(scratch))
