@@ -85,7 +85,8 @@ class Shard:
         checkpoint = store.capture(self.engine, pack(Note(steps)))
 
         def write() -> None:
-            store.write(checkpoint)
+            # The log can replace a lost checkpoint, and a sync would hold the GIL.
+            store.write(checkpoint, sync=False)
             self._saved_steps = steps
 
         return write

@@ -133,12 +133,12 @@ class Store:
         batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
         return Checkpoint(batch, batch.size_in_bytes())
 
-    def write(self, checkpoint: Checkpoint) -> None:
-        """All of a checkpoint reaches the disk, or none of it."""
-        durably = WriteOptions()
-        durably.sync = True
+    def write(self, checkpoint: Checkpoint, *, sync: bool = True) -> None:
+        """All of a checkpoint is kept, or none. Only a power cut can lose one that isn't synced."""
+        options = WriteOptions()
+        options.sync = sync
         with self._explaining("write"):
-            self._database.write(checkpoint.batch, durably)
+            self._database.write(checkpoint.batch, options)
         self._unwritten = False
 
     def purge(self, engine: Engine, note: bytes) -> None:

@@ -61,7 +61,7 @@ def test_every_version_opens_whole_and_goes_on(tmp_path, version, opened):
     assert (engine.settings, engine.tally().scored) == (SETTINGS, 4)
     later = {"user": "bob", "resource": "r3", "tags": ["tea"], "time": 5}
     engine.apply([make_change(later, 9)])
-    lines = b"".join(surviving_posts(engine)).splitlines()
+    lines = b"".join(surviving_posts(engine, False, None)).splitlines()
     assert list(map(json.loads, lines)) == [*POSTS, later]
     assert all(engine.outcomes.rows["hits"][-1] & 1), "every algorithm remembers bob's tag"
 
