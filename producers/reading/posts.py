@@ -136,6 +136,8 @@ def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> 
         has_tags = pl.col("post").is_in(lists["post"].implode())
         posts, uses = posts.filter(has_tags), uses.filter(has_tags)
     reading.skip("empty or repeated tag(s)", uses.height - kept.height)
+    if lists["spellings"].equals(lists["tags"]):
+        lists = lists.with_columns(spellings="tags")  # shares their memory
     return posts.drop("post", "tag").hstack(lists.drop("post"))
 
 

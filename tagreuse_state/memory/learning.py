@@ -1,6 +1,6 @@
 """Adding a post to the folksonomy."""
 
-from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Table, append, edit, expect, find_or_add, pair_key
 from tagreuse_state.memory.activation import fold_uses
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
@@ -27,7 +27,7 @@ def expect_counts(state: Folksonomy, post: Row) -> None:
             expect(state.tag_pairs, tag_pair_key(tag, state.assignments.rows[earlier].tag))
 
 
-@kernel
+@inlined
 def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: int) -> int:
     """Write a post down, without counting it yet, and return its row."""
     if batch.flags[index] & HELD_OUT:
@@ -74,7 +74,7 @@ def hold_phrase(text: Table, phrases: Table, texts: Texts, index: int) -> int:
     return hold(phrases, intern(text, phrases, texts, index))
 
 
-@kernel
+@inlined
 def remember(state: Folksonomy, number: int) -> None:
     """Add a post to its user's memory, as the latest."""
     post = edit(state.posts, number)
@@ -103,7 +103,7 @@ def remember(state: Folksonomy, number: int) -> None:
     user.posts += 1
 
 
-@kernel
+@inlined
 def share(state: Folksonomy, number: int, step: int) -> None:
     """Count a post in the tables that all users read (step 1), or take it out (step -1)."""
     post = state.posts.rows[number]

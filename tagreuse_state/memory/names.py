@@ -30,7 +30,7 @@ def look_up(text: Table, names: Table, strings: Iterable[str]) -> NDArray[np.int
     return rows
 
 
-@kernel
+@inlined
 def intern(text: Table, names: Table, texts: Texts, index: int) -> int:
     """The row of `texts[index]`, added without references if it is new."""
     start, stop = texts.starts[index], texts.starts[index + 1]
