@@ -10,7 +10,7 @@ from tagreuse_state.algorithms import Choice
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import SCORED, Posts
 
-SHORT_SECONDS, LONG_SECONDS = 0.015, 0.15
+SHORT_SECONDS, LONG_SECONDS = 0.008, 0.04
 SERVING_SECONDS = 30
 FOLKRANK_GROUP = 64
 """FolkRank walks the whole graph for each call, and ranks many posts for the price of one."""
@@ -26,8 +26,12 @@ class Pace:
         self._serving_until = time.monotonic() + SERVING_SECONDS
 
     @property
+    def serving(self) -> bool:
+        return time.monotonic() < self._serving_until
+
+    @property
     def seconds(self) -> float:
-        return SHORT_SECONDS if time.monotonic() < self._serving_until else LONG_SECONDS
+        return SHORT_SECONDS if self.serving else LONG_SECONDS
 
 
 PACE = Pace()

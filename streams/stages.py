@@ -14,6 +14,7 @@ from producers.kafka.sequencer import Routed, Sequencer
 from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, RUNS
 from streams.aggregator import Aggregator, Partial, heading
 from streams.partition import Partition
+from streams.slices import PACE
 from tagreuse_state.errors import TagreuseError
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ Record = Any
 
 PUBLISH_SECONDS = 0.2
 CHECKPOINT_SECONDS = 2.0
-CHECKPOINT_STEPS = 20_000
-"""Sooner after this many: a write holds the GIL, so a large one would stall the web routes."""
+CHECKPOINT_STEPS, STEPS_WHILE_SERVING = 100_000, 2_000
+"""Sooner after this many. A write holds the GIL, so a large one would stall the web routes."""
 CHECKPOINT_SHARE = 0.25
 """Checkpoints grow further apart rather than take more of the time than this."""
 
@@ -224,7 +225,8 @@ class Scoring(Stage):
 
     async def maintain(self) -> None:
         elapsed = time.monotonic() - self._checkpoint_began
-        due = elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > CHECKPOINT_STEPS
+        most_steps = STEPS_WHILE_SERVING if PACE.serving else CHECKPOINT_STEPS
+        due = elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > most_steps
         if due and self._checkpoint_took < CHECKPOINT_SHARE * elapsed:
             async with self.lock:
                 await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)

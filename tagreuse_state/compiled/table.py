@@ -24,6 +24,7 @@ Rows: TypeAlias = Any
 """An array of records."""
 
 MAX_ROWS = 2**31 - 1
+_GENEROUS_BYTES = 512 << 20
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
 
 
@@ -61,6 +62,11 @@ def filled(table: Table) -> Rows:
     return table.rows[: used(table)]
 
 
+def capacity_for(rows: int, row_bytes: int) -> int:
+    """Untouched zeros take no memory, while copying a large table stalls everything."""
+    return max(3 * rows, min(64 * rows, _GENEROUS_BYTES // (row_bytes + 4)))
+
+
 def with_room(table: Table, extra: int) -> Table:
     """The table, or its larger replacement, able to take this many more rows."""
     size = used(table)
@@ -68,8 +74,7 @@ def with_room(table: Table, extra: int) -> Table:
     if needed > MAX_ROWS:
         raise TagreuseError(f"this run is full: a table can't exceed {MAX_ROWS:,} rows")
     if needed > len(table.rows):
-        # Untouched zeros take no memory, so generous growth is free.
-        rows = np.zeros(3 * needed, table.rows.dtype)
+        rows = np.zeros(capacity_for(needed, table.rows.itemsize), table.rows.dtype)
         rows[:size].view(np.uint8)[:] = filled(table).view(np.uint8)
         journal = np.zeros(len(rows), np.int32)
         journaled = table.head["journaled"]

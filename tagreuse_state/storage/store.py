@@ -2,7 +2,8 @@
 
 A table is stored as a series of segments, each a list of rows. A checkpoint appends the rows that
 are new or changed, so it costs what changed. When a table's segments add up to over twice its
-size, they are replaced by the table as it stands, which keeps restarts short.
+size, the next checkpoints also sweep over it, each copying a stretch in proportion to its own size.
+The segments from before the sweep are then dropped, which keeps restarts short.
 
     "manifest"               MessagePack: `Manifest`
     "table/NAME/" + number   MessagePack: `Segment`; the number is a big-endian uint64
@@ -25,7 +26,7 @@ from rocksdict import (
     WriteOptions,
 )
 
-from tagreuse_state.compiled.table import Rows, Table, filled, with_room
+from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings
@@ -37,6 +38,16 @@ _SEGMENT_COST = 4096
 """What reading one more segment is worth, in bytes."""
 
 
+class Sweep(msgspec.Struct):
+    """A copy of a table that is under way."""
+
+    first_segment: int
+    earlier_cost: int
+    rows: int
+    """Later rows are in segments that it keeps."""
+    next_row: int = 0
+
+
 class Stored(msgspec.Struct):
     """What is on disk of one table."""
 
@@ -46,6 +57,7 @@ class Stored(msgspec.Struct):
     first_segment: int = 0
     next_segment: int = 0
     cost: int = 0
+    sweep: Sweep | None = None
 
 
 class Versioned(msgspec.Struct):
@@ -164,18 +176,25 @@ class Store:
         rows = filled(table)
         stored = self._stored.get(name) or self._stored.setdefault(name, Stored(_layout(rows)))
         edited = table.journal[: table.head["journaled"]]
-        first_new = stored.rows
-        if whole or stored.cost > 2 * rows.nbytes + 64 * _SEGMENT_COST:
-            batch.delete_range(_key(name, stored.first_segment), _key(name, stored.next_segment))
-            stored.first_segment, stored.cost = stored.next_segment, 0
-            first_new, edited = 0, edited[:0]
         if rows.dtype.names:
-            rows["saved"][edited] = rows["saved"][first_new:] = True
+            rows["saved"][edited] = rows["saved"][stored.rows :] = True
+        if whole or (not stored.sweep and stored.cost > 2 * rows.nbytes + 64 * _SEGMENT_COST):
+            stored.sweep = Sweep(stored.next_segment, stored.cost, stored.rows)
 
-        for segment in _segments(_opaque(rows), edited, first_new):
+        stretches, sweep = [range(stored.rows, len(rows))], stored.sweep
+        if sweep:
+            share = 2 * (len(edited) + 16 * _SEGMENT_COST // rows.itemsize + 1)
+            stop = sweep.rows if whole else min(sweep.next_row + share, sweep.rows)
+            stretches.append(range(sweep.next_row, stop))
+            sweep.next_row = stop
+        for segment in _segments(_opaque(rows), edited, stretches):
             batch.put(_key(name, stored.next_segment), value := msgspec.msgpack.encode(segment))
             stored.next_segment += 1
             stored.cost += len(value) + _SEGMENT_COST
+        if sweep and sweep.next_row == sweep.rows:
+            batch.delete_range(_key(name, stored.first_segment), _key(name, sweep.first_segment))
+            stored.first_segment, stored.sweep = sweep.first_segment, None
+            stored.cost -= sweep.earlier_cost
         stored.rows, stored.wiped = len(rows), int(table.head["wiped"])
         table.head["saved"], table.head["journaled"] = len(rows), 0
 
@@ -183,7 +202,8 @@ class Store:
         stored = self._stored[name]
         if stored.layout != _layout(empty.rows):
             raise ValueError(f"its table {name} has another layout")
-        table = empty._replace(rows=np.zeros(3 * stored.rows, empty.rows.dtype))
+        capacity = capacity_for(stored.rows, empty.rows.itemsize)
+        table = empty._replace(rows=np.zeros(capacity, empty.rows.dtype))
         table = table._replace(journal=np.zeros(len(table.rows), np.int32))
         rows = _opaque(table.rows)
         for number in range(stored.first_segment, stored.next_segment):
@@ -210,13 +230,14 @@ class Store:
             raise TagreuseError(f"can't {action} the state in {self.folder}: {cause}") from error
 
 
-def _segments(rows: Rows, edited: Rows, first_new: int) -> Iterator[Segment]:
+def _segments(rows: Rows, edited: Rows, stretches: list[range]) -> Iterator[Segment]:
     step = max(1, _SEGMENT_BYTES // rows.itemsize)
     for start in range(0, len(edited), step):
         places = edited[start : start + step]
         yield Segment(places.astype("<i4").tobytes(), rows[places].view(np.uint8).data)
-    for start in range(first_new, len(rows), step):
-        yield Segment(start, rows[start : start + step].view(np.uint8).data)
+    for stretch in stretches:
+        for start in stretch[::step]:
+            yield Segment(start, rows[start : stretch.stop][:step].view(np.uint8).data)
 
 
 def _opaque(rows: Rows) -> Rows:

@@ -116,3 +116,22 @@ def test_a_purge_leaves_no_trace_of_an_erased_user(tmp_path):
         assert not traces(tmp_path, secrets)
     with Store(tmp_path) as store:
         assert_same_tables(engine, store.load()[0])
+
+
+def test_old_segments_are_dropped_without_a_large_checkpoint(tmp_path):
+    engine = Engine(SETTINGS)
+    engine.apply(Post(f"u{n}", f"r{n}", [f"t{n}"], 1.0) for n in range(10_000))
+    sizes = []
+    for turn in range(6):
+        with Store(tmp_path) as store:
+            if turn:
+                reopened = store.load()[0]
+                assert_same_tables(engine, reopened)
+                engine = reopened
+            for number in range(turn * 100, turn * 100 + 100):
+                engine.apply([Post(f"u{number * 13}", f"r{number}x", [f"t{number * 7}"], 2.0)])
+                store.write(checkpoint := store.capture(engine), sync=False)
+                sizes.append(checkpoint.size)
+            users = [key for key, _ in store.records() if key.startswith(b"table/users/")]
+    assert len(users) < 300
+    assert max(sizes[1:]) < sizes[0] / 4
