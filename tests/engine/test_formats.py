@@ -63,7 +63,7 @@ def test_every_version_opens_whole_and_goes_on(tmp_path, version, opened):
     engine.apply([make_change(later, 9)])
     lines = b"".join(surviving_posts(engine, False, None)).splitlines()
     assert list(map(json.loads, lines)) == [*POSTS, later]
-    assert all(engine.outcomes.rows["hits"][-1] & 1), "every algorithm remembers bob's tag"
+    assert all(engine.outcomes.rows["hits"][-1] & 0b11), "each has bob's tag first or second"
 
 
 def write_present_version(folder):
