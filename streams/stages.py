@@ -25,10 +25,8 @@ Record = Any
 
 PUBLISH_SECONDS = 0.2
 CHECKPOINT_SECONDS = 2.0
-CHECKPOINT_STEPS, STEPS_WHILE_SERVING = 100_000, 2_000
-"""Sooner after this many. A write holds the GIL, so a large one would stall the web routes."""
-CHECKPOINT_SHARE = 0.25
-"""Checkpoints grow further apart rather than take more of the time than this."""
+CHECKPOINT_STEPS, STEPS_WHILE_SERVING = 40_000, 1_000
+"""Sooner after this many. A write holds the GIL, so a large one would stall everything else."""
 
 
 class Stage:
@@ -175,7 +173,7 @@ class Scoring(Stage):
         self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
         self._published: dict[int, tuple[int, str | None]] = {}
         self._unsaved_steps = 0
-        self._checkpoint_began, self._checkpoint_took = time.monotonic(), 0.0
+        self._checkpoint_began = time.monotonic()
 
     @property
     def saved_position(self) -> int | None:
@@ -226,8 +224,7 @@ class Scoring(Stage):
     async def maintain(self) -> None:
         elapsed = time.monotonic() - self._checkpoint_began
         most_steps = STEPS_WHILE_SERVING if PACE.serving else CHECKPOINT_STEPS
-        due = elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > most_steps
-        if due and self._checkpoint_took < CHECKPOINT_SHARE * elapsed:
+        if elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > most_steps:
             async with self.lock:
                 await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
             await self._checkpoint()
@@ -244,8 +241,7 @@ class Scoring(Stage):
                 return
             write = await asyncio.to_thread(self.partition.capture)
         await asyncio.to_thread(write)
-        self._checkpoint_took = time.monotonic() - self._checkpoint_began
-        self.worker.monitor.checkpoint_seconds.observe(self._checkpoint_took)
+        self.worker.monitor.checkpoint_seconds.observe(time.monotonic() - self._checkpoint_began)
 
 
 class Aggregating(Stage):
