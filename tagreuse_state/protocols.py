@@ -97,7 +97,8 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
         scored = plan["scored"].to_numpy(writable=True).copy()
         scored[random.permutation(np.flatnonzero(scored))[split.sample :]] = False
         plan = plan.with_columns(scored=scored)
-    return Stream(posts, plan.drop("user", "test"), tied_last_share)
+    # In a frame of several chunks, gathering one batch would cost as much as all the posts.
+    return Stream(posts.rechunk(), plan.drop("user", "test"), tied_last_share)
 
 
 def _tied_last_share(plan: pl.DataFrame) -> float:

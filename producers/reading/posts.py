@@ -44,6 +44,10 @@ def read_posts(tables: Iterable[Table], reading: Reading, order: DayOrder) -> pl
         _within_limit(_with_tags(part, spellings, reading), read, reading) for part in _joined(runs)
     )
     posts = _with_titles(pl.concat(finished), read)
+    for name in posts.columns:  # one at a time, so that there are never two copies of all
+        posts = posts.with_columns(posts[name].rechunk())
+    if (spellings["spellings"] == spellings["tags"]).all():
+        posts = posts.with_columns(spellings="tags")  # shares their memory
     return posts.select(*POST_SCHEMA, *(name for name in FLAGS if name in posts))
 
 
@@ -136,8 +140,6 @@ def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> 
         has_tags = pl.col("post").is_in(lists["post"].implode())
         posts, uses = posts.filter(has_tags), uses.filter(has_tags)
     reading.skip("empty or repeated tag(s)", uses.height - kept.height)
-    if lists["spellings"].equals(lists["tags"]):
-        lists = lists.with_columns(spellings="tags")  # shares their memory
     return posts.drop("post", "tag").hstack(lists.drop("post"))
 
 
