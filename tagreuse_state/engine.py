@@ -10,7 +10,6 @@ from tagreuse_state.algorithms import ALGORITHMS, Choice
 from tagreuse_state.algorithms.model import Model
 from tagreuse_state.changes import Change, DeletePost, EraseUser, Post, RenameTags
 from tagreuse_state.compiled.table import Table, live, used
-from tagreuse_state.errors import TagreuseError
 from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy
@@ -56,8 +55,7 @@ class Engine:
 
     def apply(self, changes: Iterable[Change]) -> int:
         """Take changes from a live feed, and return how many weren't repeats."""
-        if self.settings.split.protocol == "paper":
-            raise TagreuseError("a `paper` run can't go live: it never learned its held-out posts")
+        self.settings.check_takes_changes()
         fresh = [change for change in changes if not self._ids.is_repeat(change)]
         posts: list[Post] = []
         for change in fresh:

@@ -32,6 +32,13 @@ class Settings(msgspec.Struct, frozen=True):
     study: StudyMethod | None = None
     """Also observe which tags are reused, for this method of the reuse study."""
 
+    def check_takes_changes(self) -> None:
+        if self.split.protocol == "paper":
+            raise TagreuseError(
+                "a `paper` run can't go live: it never learned its held-out posts. "
+                "Build the run with --protocol last or all"
+            )
+
 
 def check_run_name(name: str) -> str:
     """A run's name becomes a folder's, so it may hold nothing that a path gives meaning to."""

@@ -207,5 +207,4 @@ def check_takes_changes(run: Run) -> None:
         raise TagreuseError(f"its run has stopped. {run.error}")
     if run.replaying:
         raise TagreuseError("its run is still being replayed")
-    if run.plan.settings.split.protocol == "paper":
-        raise TagreuseError("a `paper` run never learned its held-out posts, so it can't go live")
+    run.plan.settings.check_takes_changes()

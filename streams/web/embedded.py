@@ -66,7 +66,7 @@ class Embedded:
     async def submit(self, name: str, changes: Sequence[Change]) -> None:
         run = self._find(name, create=any(isinstance(change, Post) for change in changes))
         try:
-            run.check_writable()
+            run.engine.settings.check_takes_changes()
         except TagreuseError as error:
             raise Refusal(409, str(error)) from error
         loop = asyncio.get_running_loop()

@@ -34,16 +34,9 @@ class LiveRun:
         self.failure: str | None = None
         """Why it takes no more changes."""
 
-    def check_writable(self) -> None:
-        if self.engine.settings.split.protocol == "paper":
-            raise TagreuseError(
-                "a `paper` run takes no changes: it never learned its held-out posts. "
-                "Build the run with --protocol last or all"
-            )
-
     def change(self, work: Callable[[Engine], T]) -> T:
         """Let `work` change the engine, and save the result."""
-        self.check_writable()
+        self.engine.settings.check_takes_changes()
         if self.failure:
             raise TagreuseError(self.failure)
         try:
