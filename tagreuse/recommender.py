@@ -14,9 +14,9 @@ from tagreuse_state.algorithms import choose
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.settings import Settings, Split
+from tagreuse_state.settings import LIVE_SETTINGS, Settings, Split
 from tagreuse_state.storage import archive
-from tagreuse_state.storage.live import LIVE_SETTINGS, LiveRun, is_run
+from tagreuse_state.storage.live import LiveRun, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.suggesting.question import MIN_PEOPLE, Suggestion, make_question
 from tagreuse_state.tally import summarise

@@ -40,6 +40,10 @@ class Settings(msgspec.Struct, frozen=True):
             )
 
 
+LIVE_SETTINGS = Settings(Split("all"))
+"""For a run that its first post creates."""
+
+
 def check_run_name(name: str) -> str:
     """A run's name becomes a folder's, so it may hold nothing that a path gives meaning to."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):

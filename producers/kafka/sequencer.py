@@ -30,12 +30,11 @@ from tagreuse_state.changes import decode_change
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.limits import MAX_MESSAGE_BYTES
 from tagreuse_state.posts import Posts
-from tagreuse_state.settings import Settings, Split, check_run_name
+from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 
 MAX_BATCH_BYTES = MAX_RECORD_BYTES - TARGET_RECORD_BYTES
 MAX_PLAN_BYTES = 16_384
-LIVE_PLAN = Plan(Settings(split=Split("all")))
-"""For a run that its first post creates."""
+LIVE_PLAN = Plan(LIVE_SETTINGS)
 
 
 class Routed(NamedTuple):

@@ -16,7 +16,7 @@ from streams.web.backend import Backend, Elsewhere, Refusal
 from streams.web.routes import MAX_BODY_BYTES, Api, json_response
 from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.storage.live import LIVE_SETTINGS
+from tagreuse_state.settings import LIVE_SETTINGS
 from tagreuse_state.suggesting import suggestions
 
 MAX_URL_BYTES = 1 << 17

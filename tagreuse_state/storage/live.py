@@ -6,12 +6,11 @@ from typing import TypeVar
 
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.settings import Settings, Split
+from tagreuse_state.settings import LIVE_SETTINGS, Settings
 from tagreuse_state.storage.store import Store
 
 T = TypeVar("T")
 
-LIVE_SETTINGS = Settings(Split("all"))
 _LIVE = b"live:"
 """Marks the checkpoint's note, so that whatever built the run won't resume it."""
 SIMULATED = b":simulated"

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tagreuse_state.storage.live import LIVE_SETTINGS
+from tagreuse_state.settings import LIVE_SETTINGS
 from tests.web.service import Client, Service
 
 pytestmark = pytest.mark.browser

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tagreuse.recommender import Recommender
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.storage.live import LIVE_SETTINGS
+from tagreuse_state.settings import LIVE_SETTINGS
 from tests.engine.helpers import post_lists, run
 
 

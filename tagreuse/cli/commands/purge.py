@@ -33,10 +33,11 @@ def command(state: Path | None, kafka: bool) -> None:
 
 
 def purge_folder(state: Path) -> None:
+    from tagreuse_state.storage.live import is_run
     from tagreuse_state.storage.store import Store
 
     # A `Recommender`'s folder is itself a store; `serve` and `evaluate` keep one for each run.
-    folders = sorted(path.parent for it in ("CURRENT", "*/CURRENT") for path in state.glob(it))
+    folders = sorted(filter(is_run, [state, *state.iterdir()]))
     if not folders:
         raise TagreuseError(f"There is no run in {state}.")
     for folder in folders:

@@ -8,7 +8,7 @@ from tagreuse.cli.commands.replay import shards_option
 from tagreuse.cli.run_options import json_option
 from tagreuse_state.algorithms import choose
 from tagreuse_state.errors import TagreuseError, printable
-from tagreuse_state.settings import Settings, Split, check_run_name
+from tagreuse_state.settings import LIVE_SETTINGS, Settings, check_run_name
 
 log = logging.getLogger("tagreuse")
 
@@ -47,11 +47,10 @@ def list_runs(as_json: bool) -> None:
 def create(name: str, algorithms: str | None, shards: int) -> None:
     """Start a live run. Its first post would too, with the default settings."""
     from producers.kafka.records import Plan
-    from producers.kafka.sequencer import LIVE_PLAN
     from producers.kafka.session import connect
 
     check_run_name(name)
-    settings = Settings(Split("all"), choose(algorithms)) if algorithms else LIVE_PLAN.settings
+    settings = Settings(LIVE_SETTINGS.split, choose(algorithms or LIVE_SETTINGS.algorithms))
     with connect() as session:
         session.start(name, Plan(settings, shards))
         log.info(f"Send JSON posts to {session.cluster.topic('posts')}, with the key {name}.")
