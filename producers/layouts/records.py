@@ -1,8 +1,11 @@
 """JSON: a record on each line, or a list of records, as Pinboard exports them."""
 
+import gc
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -26,13 +29,14 @@ def read(file: File, head: str, reading: Reading) -> Table:
         file.name.endswith((".jsonl", ".ndjson"))
         or (first.strip() != "{" and re.match(r"\s*\{", rest))
     ):
-        return Table(file.label, "JSON Lines", _batches(_lines(file, reading), file, reading))
+        return Table(file.label, "JSON Lines", _lines(file, reading))
     numbers, records = _objects(_entries(file, reading), file.label + ", entry", 1, reading)
     keys = {key for record in records for key in record}
     if "href" in keys and "user" not in columns.recognise(list(keys), reading.options):
         batches = [_pinboard(numbers, records, file)]
         return Table(file.label, "Pinboard bookmarks", batches, "entry", tag_separator="space")
-    return Table(file.label, "JSON", _batches(iter([(numbers, records)]), file, reading), "entry")
+    batches = [_batch(numbers, records, keys, file, reading)] if records else []
+    return Table(file.label, "JSON", batches, "entry")
 
 
 def _entries(file: File, reading: Reading) -> list[Any]:
@@ -70,49 +74,64 @@ def _objects(values: list[Any], place: str, first: int, reading: Reading) -> Num
     return numbers, [values[number - first] for number in numbers]
 
 
-def _lines(file: File, reading: Reading) -> Iterator[Numbered]:
-    decode, number = msgspec.json.Decoder(dict).decode, 0
+def _lines(file: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    decode, number, keys = msgspec.json.Decoder(dict).decode, 0, set[str]()
     for block in text.blocks(file, reading):
-        numbers, records = [], []
-        for line in block.split("\n")[:-1]:
-            number += 1
-            try:
-                records.append(decode(line))
-                numbers.append(number)
-            except (msgspec.DecodeError, RecursionError) as error:
-                if line.strip():
-                    reading.rows += 1
-                    reading.reject(
-                        f"{file.label}, line {number}", f"this is not a JSON object ({error})"
-                    )
-        yield numbers, records
+        with _collector_paused():
+            numbers, records = [], []
+            for line in block.split("\n")[:-1]:
+                number += 1
+                try:
+                    records.append(decode(line))
+                    numbers.append(number)
+                except (msgspec.DecodeError, RecursionError) as error:
+                    if line.strip():
+                        reading.rows += 1
+                        where = f"{file.label}, line {number}"
+                        reading.reject(where, f"this is not a JSON object ({error})")
+            if not records:
+                continue
+            keys.update(*records)
+            batch = _batch(numbers, records, keys, file, reading)
+            del records  # before the collector sees them
+        yield batch
 
 
-def _batches(parts: Iterator[Numbered], file: File, reading: Reading) -> Iterator[pl.DataFrame]:
-    keys: set[str] = set()
-    for numbers, records in parts:
-        if not records:
-            continue
-        keys.update(*records)
-        spellings: dict[str, list[str]] = {}  # records may differ in a key's letter case
-        for key in sorted(keys):
-            spellings.setdefault(columns.simplified(key), []).append(key)
-        alike = list(spellings.values())
-        places = columns.roles([names[0] for names in alike], file.label, reading)
-        cells = {role: series(_values(records, alike[place])) for role, place in places.items()}
-        yield columns.with_one_time(
-            pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells})
-        )
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and searching them for garbage would take a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _batch(
+    numbers: list[int], records: list[Record], keys: set[str], file: File, reading: Reading
+) -> pl.DataFrame:
+    spellings: dict[str, list[str]] = {}  # records may differ in a key's letter case
+    for key in sorted(keys):
+        spellings.setdefault(columns.simplified(key), []).append(key)
+    alike = list(spellings.values())
+    places = columns.roles([names[0] for names in alike], file.label, reading)
+    return columns.with_one_time(
+        _frame(numbers, records, {role: alike[place] for role, place in places.items()})
+    )
+
+
+def _frame(numbers: list[int], records: list[Record], keys: dict[str, list[str]]) -> pl.DataFrame:
+    cells = {role: series(_values(records, names)) for role, names in keys.items()}
+    return pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells})
 
 
 def _values(records: list[Record], keys: list[str]) -> list[Any]:
+    """Each record's value under the first of these keys that it has."""
     key, *others = keys
-    if not others:
-        return [record.get(key) for record in records]
-    return [
-        record.get(key, other)
-        for record, other in zip(records, _values(records, others), strict=True)
-    ]
+    otherwise = _values(records, others) if others else repeat(None)
+    return list(map(dict.get, records, repeat(key), otherwise))
 
 
 def _pinboard(numbers: list[int], records: list[Record], file: File) -> pl.DataFrame:
@@ -122,7 +141,5 @@ def _pinboard(numbers: list[int], records: list[Record], file: File) -> pl.DataF
         "time": ["time"],
         "tags": ["tags", "tag"],
     }
-    cells = {role: series(_values(records, names)) for role, names in keys.items()}
-    private = [record.get("shared") in ("no", False) for record in records]
-    rows = pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells, "private": private})
-    return rows.with_columns(user=pl.lit(owner(file)))
+    private = pl.Series([record.get("shared") in ("no", False) for record in records])
+    return _frame(numbers, records, keys).with_columns(user=pl.lit(owner(file)), private=private)

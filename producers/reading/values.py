@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from producers.reading.text import UNDECODABLE
@@ -32,7 +33,7 @@ def series(values: list[Any]) -> pl.Series:
 
 def _lists(values: list[Any]) -> pl.Series:
     """By way of JSON, which is several times faster than polars' constructor."""
-    encoded = pl.Series([json.dumps(values, ensure_ascii=False)])
+    encoded = pl.Series([msgspec.json.encode(values).decode()])
     return encoded.str.json_decode(pl.List(pl.List(pl.String))).explode()
 
 

@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import gc
 import gzip
 import io
 import lzma
@@ -125,6 +126,12 @@ def test_a_tab_separated_file_need_not_quote(put):
 def test_two_stray_quotes_do_not_swallow_the_rows_between(put):
     source = put("x.tsv", f'user\ttext\ttime\nu\t"so #a\t{T}\nv\t#b she said"\t{T}\n')
     assert posts(source) == [("u", "1", T, ["a"]), ("v", "2", T, ["b"])]
+
+
+def test_json_lines_leave_the_garbage_collector_on(put):
+    good = f'{{"user": "u", "tags": ["a"], "time": {T}}}\n'
+    assert posts(put("good.jsonl", good)) and gc.isenabled()
+    assert refusal(put("bad.jsonl", good + "[")) and gc.isenabled()
 
 
 def test_a_malformed_json_line_is_named_or_skipped(put):
