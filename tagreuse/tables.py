@@ -6,6 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from string import Template
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagreuse_state.errors import printable
@@ -23,13 +24,27 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "–": "--",
         "−": "$-$",
         "·": r"$\cdot$",
         "±": r"$\pm$",
         "²": "$^2$",
     }
 )
+_LATEX_TABLE = Template(r"""\begin{table}
+\centering\small\setlength{\tabcolsep}{4pt}
+\caption{$caption}
+\providecommand{\resizebox}[3]{#3}% Load graphicx, and a table that is too large shrinks to fit.
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\resizebox{!}{\ifdim\height>.75\textheight.75\textheight\else\height\fi}{%
+\begin{tabular}[b]{$columns}
+\toprule
+$head
+\midrule
+$body
+\bottomrule
+\end{tabular}}}
+\end{table}
+""")
 
 
 class Cell(NamedTuple):
@@ -59,7 +74,7 @@ class Tabular(ABC):
         return f"**{_markdown(table.title)}**\n\n{lines}\n\n{_markdown(' '.join(table.notes))}\n"
 
     def to_latex(self) -> str:
-        """A `table` environment. It needs the booktabs package."""
+        """A `table` environment. It needs booktabs, and with graphicx it fits the page."""
         table = self.table()
         rows = table.written(_latex, r"\textbf{{{}}}".format, r"{{\scriptsize {}}}".format)
         # The braces keep a row's first [ or * from being read as an option of the \\ before it.
@@ -67,13 +82,9 @@ class Tabular(ABC):
         columns = ("l" * table.labels).ljust(len(table.headings), "r")
         title = re.sub(r"^Table \d+\. ", "", table.title)  # LaTeX numbers it
         caption = _latex(" ".join([f"{title}.", *table.notes]))
-        lines = [
-            r"\begin{table}",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{caption}}}",
-        ]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+        return _LATEX_TABLE.substitute(
+            caption=caption, columns=columns, head=head, body="\n".join(body)
+        )
 
     def to_html(self) -> str:
         table = self.table()
@@ -187,4 +198,5 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(_LATEX)
+    # Two hyphens, as in an option's name, would be set as a dash.
+    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX)).replace("–", "--")

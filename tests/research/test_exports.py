@@ -1,5 +1,8 @@
 import csv
 import logging
+import re
+import shutil
+import subprocess
 
 import pandas as pd
 import polars as pl
@@ -198,3 +201,21 @@ def test_an_export_that_breaks_off_leaves_the_earlier_file(tmp_path):
     with pytest.raises((MemoryError, pl.exceptions.PolarsError)):
         exports.write_frames(frames(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_latex_table_fits_the_page_and_needs_only_booktabs(tmp_path):
+    if not shutil.which("pdflatex") or subprocess.run(["kpsewhich", "booktabs.sty"]).returncode:
+        pytest.skip("needs LaTeX with booktabs, which is too large for CI to install")
+    rows = [[Cell("bll_ac", "[−0.1, 0.2]", bold=True)] * 9] * 70
+    tables = [Table("T", "abcdefghi", some, ["Use --seed."]) for some in (rows[:2], rows)]
+
+    def compiled(packages):
+        body = "\\clearpage".join(table.to_latex() for table in tables)
+        start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+        (tmp_path / "x.tex").write_text(start + body + r"\end{document}")
+        command = "pdflatex", "-halt-on-error", "x.tex"
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+
+    assert b"Overfull" in compiled("booktabs")
+    assert not re.search(b"Overfull|too large", compiled("booktabs,graphicx"))
+    assert "-{}-seed" in tables[0].to_latex()
