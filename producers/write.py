@@ -3,9 +3,8 @@
 import bz2
 import gzip
 import lzma
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +16,7 @@ from producers.layouts.detect import split_paths
 from producers.options import FORMATS
 from producers.reading.rows import FLAGS
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import replacing
 
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SLICE = 100_000
@@ -43,23 +43,9 @@ def write(
     posts = posts.with_columns(simulated=True) if simulated else posts
     path = Path(path)
     writer = WRITERS[file_format or format_of(path)]
-    with replacing(path, COMPRESSORS.get(path.suffix, open)) as file:
-        writer(posts, file)
-
-
-@contextmanager
-def replacing(path: Path, opener: Callable[..., Any] = open) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with opener(partial, "wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise TagreuseError(f"Can't write {path}: {error.strerror or error}.") from error
-    finally:
-        if partial.is_file():
-            partial.unlink()
+    compress = COMPRESSORS.get(path.suffix)
+    with replacing(path) as file, compress(file, "wb") if compress else nullcontext(file) as stream:
+        writer(posts, stream)
 
 
 def split_outputs(path: Path, file_format: str) -> list[Path]:

@@ -10,8 +10,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from producers.formulas import escape
-from producers.write import replacing
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import replacing
 from tagreuse_state.metrics import LIST_LENGTH
 
 FRAME_SUFFIXES = ".parquet", ".csv"

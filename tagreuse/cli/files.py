@@ -1,10 +1,14 @@
 """Files that a command writes. A bad name is refused before the work rather than after it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import check_writable
 
 
 class OutputFile(click.Path):
@@ -38,3 +42,23 @@ def refuse_overwriting(inputs: list[str | Path], outputs: list[Path | None]) -> 
         if path.resolve() in taken:
             raise click.UsageError(f"{str(path)!r} is named twice, and would be overwritten.")
         taken.add(path.resolve())
+
+
+def log_file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Pass a command that writes a tag log `out` and `overwrite`."""
+    out = click.option(
+        "--out",
+        "-o",
+        required=True,
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Ends with .parquet, .csv, .tsv, .jsonl, or .txt for TagRec; then .gz if you like.",
+    )
+    overwrite = click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+    return out(overwrite(command))
+
+
+def check_free(paths: list[Path], overwrite: bool) -> None:
+    for path in paths:
+        check_writable(path)
+        if not overwrite and path.exists() and path.stat().st_size:
+            raise TagreuseError(f"{path} exists. To replace it, pass --overwrite.")

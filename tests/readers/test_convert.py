@@ -1,4 +1,5 @@
 import csv
+import os
 
 import polars as pl
 import pytest
@@ -126,3 +127,18 @@ def test_an_older_split_cannot_hide_the_file_that_is_written(put, tmp_path):
     assert run(*command, "--protocol", "paper").exit_code == 0
     refusal = run(*command)
     assert refusal.exit_code and "would be loaded in place of" in refusal.stderr
+
+
+def test_a_link_is_written_through_and_a_pipe_is_left_alone(put, tmp_path):
+    source, target = put("in.csv", CLEAN), put("disk/x.csv", "older")
+    (link := tmp_path / "link.csv").symlink_to(target)
+    assert run("convert", source, "--out", link, "--overwrite").exit_code == 0
+    assert link.is_symlink() and posts(target) == POSTS
+    os.mkfifo(pipe := tmp_path / "pipe.csv")
+    assert "not a regular file" in run("convert", source, "--out", pipe).stderr
+    assert pipe.is_fifo()
+
+
+def test_a_gzip_file_unpacks_under_its_own_name(put, tmp_path):
+    run("convert", put("in.csv", CLEAN), "--out", tmp_path / "x.csv.gz")
+    assert (tmp_path / "x.csv.gz").read_bytes()[10:].startswith(b"x.csv\0")

@@ -1,5 +1,3 @@
-"""`tagreuse convert`"""
-
 import logging
 from functools import partial
 from pathlib import Path
@@ -8,6 +6,7 @@ import click
 
 from producers.options import FORMATS, LoadOptions
 from tagreuse.cli.data_options import data_options
+from tagreuse.cli.files import check_free, log_file_options
 from tagreuse.cli.run_options import split_options
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Split
@@ -17,20 +16,13 @@ log = logging.getLogger("tagreuse")
 
 @click.command(short_help="Write a tag log as Parquet, CSV or TagRec's format.")
 @click.argument("data")
-@click.option(
-    "--out",
-    "-o",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Ends with .parquet, .csv, .tsv, .jsonl, or .txt for TagRec; then .gz if you like.",
-)
+@log_file_options
 @click.option(
     "--format",
     "file_format",
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="The format, if the name doesn't show it.",
 )
-@click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @partial(split_options, protocol=None)
 @data_options
 def command(
@@ -52,21 +44,14 @@ def command(
     from producers.load import load
     from tagreuse_state.protocols import arrange
 
-    def check_free(paths: list[Path]) -> None:
-        for path in paths:
-            if not overwrite and path.exists() and path.stat().st_size:
-                raise TagreuseError(f"{path} exists. To replace it, pass --overwrite.")
-
     if split and split.protocol == "all":
         raise TagreuseError(
             "The protocol 'all' scores every post, so it has no training part. "
             "Use 'last' or 'paper', or leave --protocol out to write the whole."
         )
-    if not out.parent.is_dir():
-        raise TagreuseError(f"Can't write {out}: there is no folder {out.parent}.")
     file_format = file_format or write.format_of(out)
     outputs = write.split_outputs(out, file_format)
-    check_free(outputs if split else [out])
+    check_free(outputs if split else [out], overwrite)
 
     dataset = load(data, load_options)
     posts = dataset.posts
@@ -76,7 +61,7 @@ def command(
         posts = posts.with_columns(held_out="scored", last_row_time="time")
     kind = "simulated posts" if dataset.simulated else "posts"
     if split or (file_format == "tagrec" and "held_out" in posts):
-        check_free(outputs)
+        check_free(outputs, overwrite)
         tested = int(posts["held_out"].sum())
         if tested in (0, posts.height):
             raise TagreuseError("No user has two posts, so there is no split to write.")

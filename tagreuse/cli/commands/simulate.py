@@ -3,22 +3,14 @@ from pathlib import Path
 
 import click
 
-from producers.options import FORMATS
-from tagreuse_state.errors import TagreuseError
+from tagreuse.cli.files import check_free, log_file_options
 
 
 @click.command(short_help="Write a simulated tag log.")
 @click.argument("preset")
-@click.option(
-    "--out",
-    "-o",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help=f"Its ending names the format: {', '.join(FORMATS.values())} (TagRec's).",
-)
+@log_file_options
 @click.option("--scale", metavar="X", help="Multiply the users, resources, tags and posts.")
 @click.option("--seed", metavar="N", help="The same seed gives the same posts.  [default: 0]")
-@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 def command(preset: str, out: Path, overwrite: bool, **knobs: str | None) -> None:
     """Write a simulated tag log. Other commands can also take sim:PRESET directly.
 
@@ -30,8 +22,7 @@ def command(preset: str, out: Path, overwrite: bool, **knobs: str | None) -> Non
     from producers.write import format_of, write
 
     file_format = format_of(out)
-    if not overwrite and out.exists() and out.stat().st_size:
-        raise TagreuseError(f"{out} exists. To replace it, pass --overwrite.")
+    check_free([out], overwrite)
     changes = [f"{name}={value}" for name, value in knobs.items() if value is not None]
     dataset = simulate(":".join([preset.removeprefix("sim:"), *changes]))
     write(dataset.posts, out, file_format, simulated=True)
