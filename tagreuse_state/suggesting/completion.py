@@ -15,8 +15,6 @@ from tagreuse_state.memory.names import look_up
 from tagreuse_state.tags import normalise
 
 NO_MATCH, WITHIN, AT_START = range(3)
-_PER_LEVEL = 2.0**32
-"""More than any count, so that a better match always has more merit."""
 _BLOCK = 64
 _HASHES = 256
 _START, _ANY = 256, 257
@@ -24,7 +22,7 @@ _START, _ANY = 256, 257
 
 Bytes = NDArray[np.uint8]
 TagRows = NDArray[np.int32]
-Merits = NDArray[np.float64]
+Merits = NDArray[np.int64]
 
 
 class _Vocabulary(NamedTuple):
@@ -96,7 +94,7 @@ class Completer:
         words, typed = self._words, self._typed
         index = _indexes.get(self._engine) or _indexes.setdefault(self._engine, _Index())
         blocks = index.blocks(words)
-        found, merits = np.zeros((2, count), np.int32), np.zeros((2, count))
+        found, merits = np.zeros((2, count), np.int32), np.zeros((2, count), np.int64)
         _find_own(words, blocks, self._user_row, typed, found[0], merits[0])
         _find_shared(words, blocks, self._min_people, typed, found[1], merits[1])
         return found[found > 0]
@@ -105,6 +103,12 @@ class Completer:
         levels = np.zeros(len(tags), np.int8)
         _match_levels(self._words, self._user, self._min_people, typed, tags, levels)
         return levels
+
+
+@inlined
+def _merit(level: int, amount: float, first_use: int = 0) -> int:
+    """A number that sorts by level, then by amount, then by the earlier first use."""
+    return (level << 61) + int(amount * 2.0**31) - first_use
 
 
 @inlined
@@ -182,13 +186,13 @@ def _find_own(
         row = use.next
         activation = use.count / math.sqrt(user.posts - use.last_post)
         # Reading a tag's text is what takes the time, so ask only for a level that would place it.
-        if AT_START * _PER_LEVEL + activation <= merits[-1]:
+        if _merit(AT_START, activation) <= merits[-1]:
             continue
-        needed = WITHIN if WITHIN * _PER_LEVEL + activation > merits[-1] else AT_START
+        needed = WITHIN if _merit(WITHIN, activation) > merits[-1] else AT_START
         if _possible(blocks, use.tag // _BLOCK, typed, needed) >> use.tag % _BLOCK & 1:
             level = _level(words, use.tag, typed)
             if level:
-                _offer(use.tag, level * _PER_LEVEL + activation, found, merits)
+                _offer(use.tag, _merit(level, activation), found, merits)
 
 
 @entry
@@ -202,15 +206,16 @@ def _find_shared(
 ) -> None:
     for level in range(AT_START, NO_MATCH if len(typed) else WITHIN, -1):
         for block, ceiling in enumerate(blocks.ceilings):
-            if ceiling < min_people or level * _PER_LEVEL + ceiling <= merits[-1]:
+            if ceiling < min_people or _merit(level, ceiling) <= merits[-1]:
                 continue
             bits = _possible(blocks, block, typed, level)
             while bits:
                 tag = block * _BLOCK + trailing_zeros(bits)
                 bits &= bits - 1
-                users = words.tags.rows[tag].users if tag < words.tags.head.used else 0
-                merit = level * _PER_LEVEL + users
-                if users < min_people or merit <= merits[-1]:
+                row = words.tags.rows[tag if tag < words.tags.head.used else 0]
+                # Not by row number, which a private post may have settled.
+                merit = _merit(level, row.users, row.first_use)
+                if row.users < min_people or merit <= merits[-1]:
                     continue
                 if _level(words, tag, typed) == level:
                     _offer(tag, merit, found, merits)
