@@ -41,43 +41,37 @@ def run(
             pass
         return engine
 
+    from tagreuse_state.storage.live import HALF_BUILT, LIVE, SIMULATED
     from tagreuse_state.storage.store import Store
 
+    fingerprint = stream.fingerprint.encode() + SIMULATED * simulated
     with Store(folder) as store:
-        # A service that goes on from this state reads the suffix, to label its results.
-        fingerprint = stream.fingerprint.encode() + b":simulated" * simulated
         engine, note = store.load() or (Engine(settings), fingerprint)
-        _check_resumable(engine, settings, note, fingerprint, len(stream), folder)
+        if engine.settings != settings or note != fingerprint:
+            data = "live posts" if note.startswith(LIVE) else "other data"
+            raise TagreuseError(
+                f"{folder} holds a run with {_other_settings(engine.settings, settings) or data}; "
+                "choose another run name or folder"
+            )
+        if engine.position:
+            logging.getLogger("tagreuse").info(
+                f"Resuming from {folder}, after {engine.position:,} of {len(stream):,} posts."
+            )
+        if engine.position < len(stream):
+            (folder / HALF_BUILT).touch()
         due = time.monotonic() + CHECKPOINT_SECONDS
         for _ in _steps(engine, stream, on_progress, on_ranked):
             if time.monotonic() > due or engine.position == len(stream):
                 store.save(engine, fingerprint)
                 due = time.monotonic() + CHECKPOINT_SECONDS
+        (folder / HALF_BUILT).unlink(missing_ok=True)
     return engine
 
 
-def _check_resumable(
-    engine: Engine, settings: Settings, note: bytes, fingerprint: bytes, posts: int, folder: Path
-) -> None:
-    if engine.settings != settings:
-        stored, asked = (asdict(it) | asdict(it.split) for it in (engine.settings, settings))
-        changed = [name for name in stored if name != "split" and stored[name] != asked[name]]
-        difference = f"other settings for {' and '.join(changed)}"
-    elif note.startswith(b"live:"):
-        difference = "live posts"
-    elif note != fingerprint:
-        difference = "other data"
-    elif engine.position > posts:
-        difference = "live posts on top of this data"
-    else:
-        if engine.position:
-            logging.getLogger("tagreuse").info(
-                f"Resuming from {folder}, after {engine.position:,} of {posts:,} posts."
-            )
-        return
-    raise TagreuseError(
-        f"{folder} holds a run with {difference}; choose another run name or folder"
-    )
+def _other_settings(stored: Settings, asked: Settings) -> str:
+    old, new = (asdict(it) | asdict(it.split) for it in (stored, asked))
+    changed = " and ".join(name for name in old if name != "split" and old[name] != new[name])
+    return changed and f"other settings for {changed}"
 
 
 def _steps(

@@ -1,7 +1,7 @@
 """Tag suggestions inside a Python program."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -72,7 +72,8 @@ class Recommender:
         fields |= {"prefix": prefix, "given": _listed(given), "k": k, "time": time}
         question = make_question(_plain(fields | {"algorithm": algorithm}))
         with self._lock:
-            return suggestions.suggest(self._run.engine, question, self._min_people).suggestions
+            engine = self._run.intact_engine()
+            return suggestions.suggest(engine, question, self._min_people).suggestions
 
     def learn(
         self,
@@ -103,7 +104,9 @@ class Recommender:
 
     def apply(self, changes: dict[str, Any] | Iterable[dict[str, Any]]) -> None:
         """Take changes as the HTTP API does, in one write. If one is invalid, none is taken."""
-        listed = [changes] if isinstance(changes, dict) else changes
+        listed = [changes] if isinstance(changes, dict) else list(changes)
+        if strays := [type(it).__name__ for it in listed if not isinstance(it, Mapping)]:
+            raise TagreuseError(f"a change is a dict, not a {strays[0]}")
         checked = [make_change(_plain(fields), now()) for fields in listed]
         with self._lock:
             self._run.change(lambda engine: engine.apply(checked))
@@ -127,20 +130,21 @@ class Recommender:
     def metrics(self) -> dict[str, Any]:
         """How well each algorithm foresaw the posts so far, as in `tagreuse evaluate --json`."""
         with self._lock:
-            return summarise(self._run.engine.settings, [self._run.engine.tally()])
+            engine = self._run.intact_engine()
+            return summarise(engine.settings, [engine.tally()])
 
     def export(self, path: FilePath, user: str | None = None) -> None:
         """Write the surviving posts, everyone's or one user's, as JSON Lines."""
         with self._lock:
-            lines = archive.surviving_posts(self._run.engine, self._run.simulated, user)
-        with archive.replacing(Path(path)) as file:
+            lines = archive.surviving_posts(self._run.intact_engine(), self._run.simulated, user)
+        with archive.private_file(Path(path)) as file:
             file.writelines(lines)
 
     def backup(self, path: FilePath) -> None:
         """Write all that was learned to one file, for `tagreuse restore`."""
         with self._lock:
-            backup = archive.Backup(self._run.engine, self._run.simulated)
-        with archive.replacing(Path(path)) as file:
+            backup = archive.Backup(self._run.intact_engine(), self._run.simulated)
+        with archive.private_file(Path(path)) as file:
             backup.write(file)
 
     def close(self) -> None:

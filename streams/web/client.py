@@ -28,7 +28,7 @@ async def download(url: str, parameters: dict[str, str], file: IO[bytes]) -> Non
                     if response.status != 503 or attempt == _ATTEMPTS:
                         raise TagreuseError(f"{url}: {await _cause(response)}")
                 await asyncio.sleep(1)
-    except (aiohttp.ClientError, TimeoutError) as error:
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         raise TagreuseError(f"can't fetch {url}: {str(error) or 'it timed out'}") from error
 
 

@@ -19,7 +19,7 @@ from streams.web.server import listen, warm_up
 from tagreuse_state.changes import Change, Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.storage.live import LiveRun, is_run
+from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.tally import summarise
 
@@ -39,7 +39,10 @@ class Embedded:
         self._monitor = Monitor(self._readings)
         self.prometheus = self._monitor.registry
         for name in self._unopened():
-            self._open(name)
+            try:
+                self._open(name)
+            except HalfBuilt as error:
+                log.info(f"Run {name} has to wait, since {error}.")
 
     def health(self) -> dict[str, Any]:
         stopped = {name: run.failure for name, run in self._runs.items() if run.failure}

@@ -23,20 +23,22 @@ class StoredRun(NamedTuple):
 
     def load(self) -> tuple["Engine", bool]:
         """The run, and whether it holds simulated posts."""
-        from tagreuse_state.storage.live import SIMULATED, is_run
-        from tagreuse_state.storage.store import Store
+        from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
 
         assert self.state
-        if is_run(folder := self.state / self.name):
-            try:
-                store = Store(folder)
-            except TagreuseError as error:
-                raise TagreuseError(f"{error}. While a service runs, ask it with --url") from error
-            with store:
-                if saved := store.load():
-                    return saved[0], saved[1].endswith(SIMULATED)
-        others = ", ".join(sorted(it.name for it in self.state.iterdir() if is_run(it)))
-        raise TagreuseError(f"{self.state} has no run named {self.name}; it has {others or 'none'}")
+        if not is_run(self.state / self.name):
+            others = ", ".join(sorted(it.name for it in self.state.iterdir() if is_run(it)))
+            raise TagreuseError(
+                f"{self.state} has no run named {self.name}; it has {others or 'none'}"
+            )
+        try:
+            run = LiveRun(self.state / self.name)
+        except HalfBuilt:
+            raise
+        except TagreuseError as error:
+            raise TagreuseError(f"{error}. While a service runs, ask it with --url") from error
+        run.close()
+        return run.engine, run.simulated
 
     def download(self, route: str, file: IO[bytes], **parameters: str) -> None:
         import asyncio

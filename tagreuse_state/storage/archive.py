@@ -5,15 +5,15 @@ and every other member one table's rows. It is made from memory, where deleted d
 and so holds nothing that an old RocksDB file might.
 """
 
-import os
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ import numpy as np
 from tagreuse_state.compiled.table import Rows, Table, filled, with_room
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import replacing
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import look_up
 from tagreuse_state.memory.revision import posts_of
@@ -31,6 +32,7 @@ from tagreuse_state.storage.store import Store, Versioned
 
 FORMAT_VERSION = 1
 _POSTS_AT_ONCE = 250
+_DAMAGE = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError
 
 
 class _Manifest(Versioned):
@@ -55,8 +57,12 @@ class Backup:
 
 def read_backup(path: Path) -> tuple[Engine, bool]:
     """The run, and whether it holds simulated posts."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file)
+            # numpy trusts a table's header, and may stop reading before the checksum is due.
+            if member := archive.zip and archive.zip.testzip():
+                raise ValueError(f"{member} fails its checksum")
             raw = bytes(archive["manifest"])
             if (version := msgspec.json.decode(raw, type=Versioned).version) != FORMAT_VERSION:
                 raise TagreuseError(
@@ -67,8 +73,8 @@ def read_backup(path: Path) -> tuple[Engine, bool]:
             engine = Engine(manifest.settings)
             tables = engine.tables().items()
             engine.restore({it: _table(t, archive[it], manifest.wiped[it]) for it, t in tables})
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, msgspec.DecodeError) as error:
-        raise TagreuseError(f"{path} is damaged, or is no tagreuse backup: {error}") from error
+        except (*_DAMAGE, msgspec.DecodeError) as error:
+            raise TagreuseError(f"{path} is damaged, or is no tagreuse backup: {error}") from error
     return engine, manifest.simulated
 
 
@@ -88,19 +94,9 @@ def restore(backup: Path, folder: Path) -> Engine:
     return engine
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that takes this name once it is whole."""
-    if not path.parent.is_dir():
-        raise TagreuseError(f"can't write {path}: there is no folder {path.parent}")
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+def private_file(path: Path) -> AbstractContextManager[IO[bytes]]:
+    """For a backup or an export, which hold private posts: only its owner can read it."""
+    return replacing(path, 0o600)
 
 
 def surviving_posts(engine: Engine, simulated: bool, user: str | None) -> Iterator[bytes]:
@@ -136,14 +132,10 @@ def _lines(state: Folksonomy, numbers: Rows, simulated: bool) -> Iterator[bytes]
             posts[["size", "time", "flags"]].tolist(),
             strict=True,
         ):
-            line: dict[str, Any] = {
-                "user": user,
-                "resource": resource,
-                "tags": list(islice(tags, size)),
-            }
-            line["time"] = int(time) if time.is_integer() else time
+            line = {"user": user, "resource": resource, "tags": list(islice(tags, size))}
             optional = {"title": title, "private": bool(flags & PRIVATE), "simulated": simulated}
-            lines.append(line | {name: value for name, value in optional.items() if value})
+            present = {name: value for name, value in optional.items() if value}
+            lines.append({**line, "time": int(time) if time.is_integer() else time, **present})
         yield msgspec.json.Encoder().encode_lines(lines)
 
 

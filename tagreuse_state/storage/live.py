@@ -11,10 +11,12 @@ from tagreuse_state.storage.store import Store
 
 T = TypeVar("T")
 
-_LIVE = b"live:"
-"""Marks the checkpoint's note, so that whatever built the run won't resume it."""
+LIVE = b"live:"
+"""Starts the checkpoint's note, so that whatever built the run won't resume it."""
 SIMULATED = b":simulated"
 """Ends the note of a run that holds simulated posts."""
+HALF_BUILT = "half-built"
+"""An empty file in a run's folder, for as long as `evaluate` has posts left to put in."""
 
 
 class LiveRun:
@@ -22,38 +24,51 @@ class LiveRun:
 
     def __init__(self, folder: Path | None, settings: Settings = LIVE_SETTINGS) -> None:
         """`settings` are for a new run. A stored one keeps its own."""
+        if folder and (folder / HALF_BUILT).exists():
+            raise HalfBuilt(
+                f"the run in {folder} is half built: wait for `tagreuse evaluate` or, if that was "
+                "stopped, run it again"
+            )
         self._store = None if folder is None else Store(folder)
         try:
             self.engine, note = (self._store and self._store.load()) or (Engine(settings), b"")
         except TagreuseError:
             self.close()
             raise
-        self._note = _LIVE + note.removeprefix(_LIVE).removesuffix(SIMULATED)
         self.simulated = note.endswith(SIMULATED)
         self.failure: str | None = None
-        """Why it takes no more changes."""
+        """Why a change broke off. Memory may hold half of it, which nobody must see."""
+        self._closed = False
+
+    def intact_engine(self) -> Engine:
+        if self.failure:
+            raise TagreuseError(self.failure)
+        return self.engine
 
     def change(self, work: Callable[[Engine], T]) -> T:
         """Let `work` change the engine, and save the result."""
-        self.engine.settings.check_takes_changes()
-        if self.failure:
-            raise TagreuseError(self.failure)
+        engine = self.intact_engine()
+        engine.settings.check_takes_changes()
+        if self._closed:
+            raise TagreuseError("the run is closed")
         try:
-            result = work(self.engine)
+            result = work(engine)
             if self._store:
-                self._store.save(self.engine, self._note + SIMULATED * self.simulated)
+                self._store.save(engine, LIVE + SIMULATED * self.simulated)
         except BaseException as error:
-            # Memory may now hold half a change, which must never reach the disk.
             cause = str(error) or type(error).__name__
             self.failure = f"the run has stopped, and must be opened again: {cause}"
             raise
         return result
 
     def close(self) -> None:
-        self.failure = "the run is closed"
-        store, self._store = self._store, None
+        store, self._store, self._closed = self._store, None, True
         if store:
             store.close()
+
+
+class HalfBuilt(TagreuseError):
+    """It would suggest from part of its history, and a live post would keep the rest out."""
 
 
 def is_run(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """The embedded service as one runs it: history, crashes, tokens, backups."""
 
 import json
+import os
 import resource
 import sys
 import zipfile
@@ -11,8 +12,12 @@ import pytest
 import requests
 
 from producers.load import load
+from tagreuse import embedded
 from tagreuse.recommender import Recommender
+from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.protocols import arrange
+from tagreuse_state.settings import LIVE_SETTINGS
 from tagreuse_state.storage import archive
 from tests.streams.rig import eventually
 from tests.web.service import Client, Service, tagreuse
@@ -75,6 +80,50 @@ def test_live_posts_go_on_top_of_history(service):
     assert (response.status_code, "--protocol last" in response.json()["error"]) == (409, True)
 
 
+@pytest.mark.parametrize("checkpoint_seconds", [0, 999], ids=["after a checkpoint", "before any"])
+def test_a_half_built_run_waits_until_it_is_finished(tmp_path, monkeypatch, checkpoint_seconds):
+    def interrupt(position):
+        if position > 1024:
+            raise KeyboardInterrupt
+
+    state, stream = tmp_path / "state", arrange(load("sim:demo").posts[:5000], LIVE_SETTINGS.split)
+    monkeypatch.setattr(embedded, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    with pytest.raises(KeyboardInterrupt):
+        embedded.run(stream, LIVE_SETTINGS, folder=state / "default", on_progress=interrupt)
+    with pytest.raises(TagreuseError, match="half built"):
+        Recommender(state / "default")
+    assert "half built" in tagreuse("backup", "--state", state, "--out", tmp_path / "b", fails=True)
+    with Service(state) as service:
+        client = Client(service.url, "default")
+        assert "half built" in service.output
+        assert client.get("/runs").json() == {"runs": []}
+        for response in (
+            client.request("GET", "suggest"),
+            client.request("POST", "posts", json=POST),
+        ):
+            assert (response.status_code, "half built" in response.text) == (503, True)
+        embedded.run(stream, LIVE_SETTINGS, folder=state / "default")
+        client.change("POST", "posts", json=POST)
+        assert client.get("metrics").json()["position"] == 5001
+    with pytest.raises(TagreuseError, match="live posts"):
+        embedded.run(stream, LIVE_SETTINGS, folder=state / "default")
+    Recommender(state / "default").close()
+
+
+def test_half_a_change_is_neither_suggested_nor_backed_up(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    tagger = Recommender()
+    tagger.learn("ada", "a", ["old"])
+    monkeypatch.setattr(Engine, "_delete", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tagger.learn("ada", "a", ["edited"])
+    for use, argument in (tagger.suggest, "ada"), (tagger.backup, tmp_path / "backup"):
+        with pytest.raises(TagreuseError, match="has stopped"):
+            use(argument)
+
+
 def test_the_token_guards_all_but_health(tmp_path):
     with Service(tmp_path / "state", "--min-people=1", TAGREUSE_TOKEN="sésame") as service:
         stranger = Client(service.url, "app")
@@ -106,6 +155,21 @@ def test_mistakes_at_the_start_name_their_cause(service, tmp_path):
         "backup", "--state", service.state, "--run", client.run, *out, fails=True
     )
     assert "no run named default" in tagreuse("export", "--state", tmp_path, *out, fails=True)
+    export = "export", "--run", client.run, *out, "--url"
+    assert "--user" in tagreuse(*export, service.url, "--user=\udcff", fails=True)
+    with_password = service.url.replace("//", "//a:b@")
+    assert "can't fetch" in tagreuse(*export, with_password, fails=True, TAGREUSE_TOKEN="c")
+
+
+def test_an_export_follows_a_link_and_replaces_only_a_file(tmp_path):
+    tagger = Recommender()
+    tagger.apply(POST)
+    (tmp_path / "link").symlink_to("target")
+    tagger.export(tmp_path / "link")
+    assert "Python" in (tmp_path / "target").read_text()
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(TagreuseError, match="not a regular file"):
+        tagger.export(tmp_path / "pipe")
 
 
 @pytest.fixture(scope="module")
@@ -163,11 +227,15 @@ def test_a_restored_run_goes_on_exactly_as_the_original(used, tmp_path):
 
 def test_a_damaged_backup_is_refused_and_leaves_nothing(used, tmp_path):
     whole = used[1].read_bytes()
-    place = whole.index(b"Secret")
+    shape = whole.index(b"'shape': (", whole.index(b"text.npy")) + len("'shape': (")
+    directory = whole.index(b"PK\1\2", len(whole) - 5000)
     with zipfile.ZipFile(other := tmp_path / "other.zip", "w") as file:
         file.writestr("manifest", "text")
-    flipped = whole[:place] + b"s" + whole[place + 1 :]
-    for damaged in whole[:-100], flipped, b"", b"{}", other.read_bytes():
+    # In the rows, in a table's header, and in the zip's own flags, method and offsets.
+    bytes_at = {whole.index(b"Secret"): b"s", shape: b" ", shape - 1: b" ", directory + 8: b"\1"}
+    bytes_at |= {directory + 10: b"\10", len(whole) - 3: b"\100"}
+    flipped = [whole[:place] + byte + whole[place + 1 :] for place, byte in bytes_at.items()]
+    for damaged in *flipped, whole[:-100], b"", b"{}", other.read_bytes():
         (tmp_path / "damaged").write_bytes(damaged)
         with pytest.raises(TagreuseError, match="damaged"):
             archive.restore(tmp_path / "damaged", tmp_path / "state" / "run")

@@ -167,6 +167,13 @@ def test_private_posts_shape_only_their_owners_suggestions(tagger):
     assert "secret" in tags(tagger, "uma")
 
 
+def test_a_private_post_does_not_even_settle_ties(tagger):
+    tagger.learn("uma", "diary", ["b"], 50, private=True)
+    by_three(tagger, "first", "a")
+    by_three(tagger, "second", "b")
+    assert tags(tagger, "ada", algorithm="frequency") == ["a", "b"]
+
+
 def test_edits_renames_and_deletions_show_at_once(tagger):
     tagger.learn("ada", "a", ["pyhton", "js"])
     tagger.learn("ada", "b", ["javascript"])
@@ -214,6 +221,8 @@ def test_one_bad_change_keeps_the_others_out():
     post = {"user": "ada", "resource": "a", "tags": ["python"]}
     with pytest.raises(TagreuseError, match="no tags"):
         tagger.apply([post, post | {"tags": [" "]}])
+    with pytest.raises(TagreuseError, match="str"):
+        tagger.apply([post, "python"])
     assert tags(tagger, "ada") == []
     tagger.apply([post])
     assert tags(tagger, "ada") == ["python"]

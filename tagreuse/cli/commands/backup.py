@@ -15,7 +15,7 @@ def command(run: StoredRun, out: Path) -> None:
     """
     from tagreuse_state.storage import archive
 
-    with archive.replacing(out) as file:
+    with archive.private_file(out) as file:
         if run.url:
             run.download("backup", file)
         else:

@@ -8,7 +8,12 @@ from tagreuse.cli.stored_run import StoredRun, stored_run_options
 
 @click.command()
 @stored_run_options
-@click.option("--user", help="Only this user's posts.")
+@click.option(
+    "--user",
+    type=lambda user: user.encode().decode(),  # Refuses bytes that aren't UTF-8.
+    metavar="TEXT",
+    help="Only this user's posts.",
+)
 def command(run: StoredRun, out: Path, user: str | None) -> None:
     """Write a run's surviving posts as JSON Lines.
 
@@ -16,7 +21,7 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
     """
     from tagreuse_state.storage import archive
 
-    with archive.replacing(out) as file:
+    with archive.private_file(out) as file:
         if run.url:
             run.download("posts", file, **({} if user is None else {"user": user}))
         else:
