@@ -43,11 +43,14 @@ def test_it_follows_a_run_and_shows_markup_as_text(page, embedded):
 
     line = page.locator("svg polyline").first
     flat = line.get_attribute("points")
+    page.locator("#suggestions .tag").select_text()
     embedded.post("<b>ada</b>", "b", *MARKUP)
     expect(page.locator("#runs .chosen td").nth(4)).to_have_text("2")
     expect(line).not_to_have_attribute("points", flat)
     f1 = embedded.get("metrics").json()["results"]["girp"]["f1@5"]
     expect(page.locator("#results tr", has_text="girp")).to_contain_text(f"{f1:.3f}")
+    expect(page.locator("#suggestions .why")).to_contain_text("frequent")
+    assert page.evaluate("getSelection().toString()") == MARKUP[0]
     assert trouble == []
 
 

@@ -30,6 +30,17 @@ function shape(name, attributes, ...children) {
   return made;
 }
 
+// Replaces only what differs, so that a refresh spoils no selection or click.
+function update(parent, children) {
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+  children.forEach((child, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(child);
+    else if (old.cloneNode().isEqualNode(child.cloneNode())) update(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+}
+
 const cell = (...children) => element("td", {}, ...children);
 const numberCell = (text) => element("td", { className: "number" }, text);
 
@@ -52,7 +63,7 @@ function showRuns(runs) {
   $("#runs").hidden = $("#accuracy").hidden = $("#try").hidden = !runs.length;
   $("#no-runs").hidden = runs.length > 0;
   const focused = document.activeElement.hash;
-  $("#runs tbody").replaceChildren(...runs.map((run) => element(
+  update($("#runs tbody"), runs.map((run) => element(
     "tr", { className: run.run === chosen ? "chosen" : "" },
     cell(element("a", { href: `#${run.run}` }, run.run)),
     element("td", { className: run.status }, run.error ? `${run.status}: ${run.error}` : run.status),
@@ -112,7 +123,7 @@ function showAccuracy(report, curve) {
   for (const svg of document.querySelectorAll("#charts svg")) drawChart(svg, curve.points, algorithms);
 
   const best = (a, b) => report.results[b]["ndcg@10"] - report.results[a]["ndcg@10"];
-  $("#results tbody").replaceChildren(...algorithms.toSorted(best).map((algorithm) => {
+  update($("#results tbody"), algorithms.toSorted(best).map((algorithm) => {
     const swatch = element("span", { className: "swatch" });
     swatch.style.background = colour(algorithms.indexOf(algorithm));
     const values = [report, report.recent].flatMap((it) => METRICS.map((m) => it.results[algorithm][m]));
@@ -147,7 +158,7 @@ async function suggest() {
   }
   if (question !== questions) return; // A later question has overtaken this one.
   $("#answered").textContent = note;
-  $("#suggestions").replaceChildren(...suggestions.map(({ tag, score, why }) => element(
+  update($("#suggestions"), suggestions.map(({ tag, score, why }) => element(
     "li", {},
     element("span", { className: "tag" }, tag),
     element("span", { className: "number" }, score.toFixed(3)),
