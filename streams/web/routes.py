@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streams.web.backend import Backend, Refusal
@@ -89,36 +90,31 @@ class Api:
             try:
                 changes.append(decode_change(bytes(message), arrival))
             except TagreuseError as error:
-                raise Refusal(
-                    400, f"change {number:,}: " * (len(messages) > 1) + str(error)
-                ) from None
+                which = f"change {number:,}: " if len(messages) > 1 else ""
+                raise Refusal(400, f"{which}{error}") from None
             if number % 100 == 0:
                 await asyncio.sleep(0)
         return await self._submit(request, changes)
 
     async def delete(self, request: web.Request) -> web.Response:
         """Delete a post."""
-        post = msgspec.structs.asdict(_convert(_parameters(request), WhichPost))
-        return await self._submit(request, [make_change(post | {"kind": "delete"}, time.time())])
+        return await self._submit_one(request, "delete", **asdict(_query(request, WhichPost)))
 
     async def rename(self, request: web.Request) -> web.Response:
         """Rename a tag in all of one user's posts, or merge several into one."""
         try:
-            fields = msgspec.structs.asdict(
-                msgspec.json.decode(await request.read(), type=Renaming)
-            )
+            renaming = msgspec.json.decode(await request.read(), type=Renaming)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refusal(400, f"invalid body: {error!s:.200}") from error
-        return await self._submit(request, [make_change(fields | {"kind": "rename"}, time.time())])
+        return await self._submit_one(request, "rename", **asdict(renaming))
 
     async def erase(self, request: web.Request) -> web.Response:
         """Erase a user, with all their posts."""
-        fields = {"kind": "erase", "user": request.match_info["user"]}
-        return await self._submit(request, [make_change(fields, time.time())])
+        return await self._submit_one(request, "erase", user=request.match_info["user"])
 
     async def export(self, request: web.Request) -> web.StreamResponse:
         """Get the surviving posts, private ones included: everyone's, or one user's."""
-        user = _convert(_parameters(request), WhosePosts).user or None
+        user = _query(request, WhosePosts).user or None
         simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
             pieces = archive.surviving_posts(engine, simulated, user)
@@ -168,6 +164,9 @@ class Api:
     async def _is_simulated(self, request: web.Request) -> bool:
         return bool((await self._backend.report(_run(request))).get("simulated"))
 
+    async def _submit_one(self, request: web.Request, kind: str, **fields: Any) -> web.Response:
+        return await self._submit(request, [make_change(fields | {"kind": kind}, time.time())])
+
     async def _submit(self, request: web.Request, changes: Sequence[Change]) -> web.Response:
         if changes:
             await self._backend.submit(_run(request), changes)
@@ -195,9 +194,9 @@ def _parameters(request: web.Request) -> dict[str, str]:
     return parameters
 
 
-def _convert(parameters: dict[str, str], kind: Any) -> Any:
+def _query(request: web.Request, kind: Any) -> Any:
     try:
-        return msgspec.convert(parameters, kind)
+        return msgspec.convert(_parameters(request), kind)
     except msgspec.ValidationError as error:
         raise Refusal(400, f"invalid parameters: {error!s:.200}") from error
 
