@@ -56,10 +56,12 @@ ONE_NODE = {
 
 def become_broker(port: int, folder: Path, overrides: Mapping[str, str]) -> NoReturn:
     """Replace this process with the broker, so that signals reach it and nothing outlives it."""
+    data = folder.resolve() / "data"
+    if "," in str(data):
+        raise TagreuseError(f"Kafka would split {data} at its comma. Choose another --data-dir.")
     claim_folder(folder, "broker", "--data-dir DIR")
     check_port("127.0.0.1", port, "--port")
     controller = f"127.0.0.1:{free_port()}"
-    data = folder.resolve() / "data"
     settings = {
         **ONE_NODE,
         "listeners": f"CLIENTS://127.0.0.1:{port},CONTROLLER://{controller}",

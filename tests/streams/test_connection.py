@@ -124,3 +124,9 @@ def test_a_second_broker_names_the_clash(tmp_path):
     with Broker(tmp_path / "taken") as second:
         assert second.process.wait(60) == 1
         assert "--data-dir" in second.output
+
+
+def test_a_broker_refuses_a_folder_that_kafka_would_take_for_two(tmp_path):
+    with Broker(tmp_path / f"one,{tmp_path}" / "two") as broker:
+        eventually(lambda: broker.process.poll() or "started" in broker.output)
+        assert "comma" in broker.output
