@@ -20,10 +20,11 @@ from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 
 from producers.kafka.cluster import Cluster
-from producers.kafka.records import Changes, DeadLetter, Divider, Entry, pack, unpack
+from producers.kafka.records import Changes, DeadLetter, Delete, Divider, Entry, pack, unpack
 from producers.kafka.registry import Registry
+from producers.kafka.sequencer import Sequencer
 from producers.kafka.session import Session, connect
-from producers.kafka.topics import DEAD, LOG, POSTS, RUNS
+from producers.kafka.topics import DEAD, LOG, POSTS, RUNS, configurations, configure
 from streams.partition import Partition
 from tagreuse_state.changes import EraseUser
 from tagreuse_state.errors import TagreuseError
@@ -31,7 +32,7 @@ from tagreuse_state.errors import TagreuseError
 log = logging.getLogger("tagreuse")
 
 _KEY = b"purge"
-_ROLL_MILLISECONDS = 100
+_ROLL = {"segment.ms": "100"}
 
 
 def purge(cluster: Cluster) -> int:
@@ -54,7 +55,7 @@ class _Purge:
             erased.update(self._erased_users(number))
             self._append_snapshots(number, cut, registry)
         (dead_cut,) = self._divide(DEAD, [0])
-        self._keep_other_dead_letters(dead_cut, erased)
+        self._keep_other_dead_letters(erased)
 
         self._check_no_workers()
         registry.purges += 1
@@ -74,36 +75,35 @@ class _Purge:
     def _divide(self, role: str, partitions: Iterable[int]) -> list[int]:
         """Where to cut each partition. Kafka deletes only whole files, so this starts a new one."""
         topic = self.cluster.topic(role)
-        setting = [ConfigResource("topic", topic, {"segment.ms": str(_ROLL_MILLISECONDS)})]
-        own = self.admin.describe_configs(setting)["topic"][topic].get("segment.ms")
-        self.admin.alter_configs(setting)
+        own = configurations(self.admin, [topic], "modified")[topic]
+        before = {key: own[key] for key in _ROLL if key in own}
+        configure(self.admin, topic, _ROLL)
         try:
             time.sleep(2)  # For every replica to hear of it, and for the present files to age.
             sent = [self.session.append(role, _KEY, pack(Divider()), it) for it in partitions]
             return [future.get().offset + 1 for future in sent]
         finally:
-            if own:
-                restored = ConfigResource("topic", topic, {"segment.ms": own["value"]})
-                self.admin.alter_configs([restored])
+            if before and before != _ROLL:  # A purge that was killed here may have left its own.
+                configure(self.admin, topic, before)
             else:
-                self.admin.reset_configs(setting)
+                self.admin.reset_configs([ConfigResource("topic", topic, _ROLL)])
 
-    def _sequence(self, end: int) -> Registry:
+    def _sequence(self, cut: int) -> Registry:
         """Do the sequencing agent's work up to here. Later posts wait for the workers."""
-        sequencer = self.session.sequencer()
-        waiting = self.session.read(POSTS, sequencer.registry.position)
-        waiting = itertools.takewhile(lambda record: record.offset < end, waiting)
+        registry = self.session.saved_registry()
+        sequencer = Sequencer.resume(registry, *self.session.bounds(POSTS), self.cluster)
+        waiting = self.session.read(POSTS, registry.position, including=cut - 1)
+        waiting = itertools.takewhile(lambda record: record.offset < cut, waiting)
         while records := list(itertools.islice(waiting, 200)):
-            for record in records:
-                sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
-            entries, dead = sequencer.drain()
-            for name, partitions, entry in entries:
-                for number in partitions:
-                    self.session.append(LOG, name.encode(), pack(entry), number).get()
-            for letter in dead:
-                key = str(letter.offset).encode()
-                self.session.append(DEAD, key, msgspec.json.encode(letter)).get()
-        return sequencer.registry
+            entries, letters = sequencer.sequence(records)
+            for number, messages in entries.items():
+                self._send(LOG, messages, number)
+            self._send(DEAD, letters)
+        return registry
+
+    def _send(self, role: str, messages: Iterable[tuple[bytes, bytes]], number: int = 0) -> None:
+        for key, value in messages:
+            self.session.append(role, key, value, number).get()
 
     def _erased_users(self, number: int) -> Iterator[str]:
         for record in self.session.read(LOG, 0, number):
@@ -138,26 +138,37 @@ class _Purge:
             finally:
                 partition.close()
 
-    def _keep_other_dead_letters(self, cut: int, erased: set[str]) -> None:
-        kept = [
-            (record.key, record.value)
-            for record in self.session.read(DEAD, 0)
-            if record.offset < cut and not _concerns(record.value or b"", erased)
-        ]
-        for key, value in kept:
-            self.session.append(DEAD, key, value).get()
+    def _keep_other_dead_letters(self, erased: set[str]) -> None:
+        """Append again those that are to stay. Kafka takes them for new, so their age is ours to
+        judge, or regular purges would keep them for ever."""
+        topic = self.cluster.topic(DEAD)
+        retention = int(configurations(self.admin, [topic])[topic]["retention.ms"]) / 1000
+        deleted_at = self._deletions()
+        kept = {}
+        for record in self.session.read(DEAD, 0):
+            with suppress(ValueError):  # It is no letter.
+                letter = msgspec.json.decode(record.value or b"", type=DeadLetter)
+                expired = 0 <= retention < time.time() - letter.time
+                of_deleted_run = letter.offset < deleted_at.get(letter.run, 0)
+                if not (expired or of_deleted_run or _concerns(letter.message or "", erased)):
+                    kept[record.key] = record.value
+        self._send(DEAD, kept.items())
+
+    def _deletions(self) -> dict[str | None, int]:
+        """By name: where on the posts topic a run was last deleted."""
+        deletion = pack(Delete())
+        return {
+            record.key.decode(errors="replace"): record.offset
+            for record in self.session.read(POSTS, 0)
+            if record.key and record.value == deletion
+        }
 
 
 class _Owned(msgspec.Struct):
     user: str | int
 
 
-def _concerns(raw_letter: bytes, users: set[str]) -> bool:
-    """Whether a dead letter is one of these users', or is none at all."""
-    try:
-        message = msgspec.json.decode(raw_letter, type=DeadLetter).message or ""
-    except ValueError:
-        return True
+def _concerns(message: str, users: set[str]) -> bool:
     try:
         return str(msgspec.json.decode(message, type=_Owned).user) in users
     except (ValueError, RecursionError):

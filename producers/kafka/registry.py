@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from producers.kafka.records import Plan
+from tagreuse_state.errors import TagreuseError
 
 MAX_RUNS = 200
 """Each costs a RocksDB, so a producer that keys by user must not create them without end."""
@@ -43,6 +44,15 @@ class Registry(Struct):
     def has_deleted(self, name: str, run_id: int) -> bool:
         run = self.runs.get(name)
         return run_id < self.position and (run is None or run.id != run_id)
+
+    def check_going(self, name: str, run_id: int) -> Run:
+        """The run that was started with this id, unless it has been deleted or has stopped."""
+        run = self.runs.get(name)
+        if run is None or run.id != run_id:
+            raise TagreuseError(f"The run {name} was deleted.")
+        if run.error:
+            raise TagreuseError(f"The run {name} has stopped. {run.error}")
+        return run
 
     def place(self, shards: int) -> list[int]:
         """The least used stretch of partitions. Neighbours belong to different workers."""

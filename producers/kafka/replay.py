@@ -9,7 +9,7 @@ import numpy as np
 
 from producers.kafka.records import Batch
 from producers.kafka.registry import Run
-from producers.kafka.session import Session
+from producers.kafka.session import CHECK_SECONDS, Session
 from producers.kafka.topics import DEAD, TARGET_RECORD_BYTES
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import Posts
@@ -33,23 +33,25 @@ def replay(
     batches: Iterable[Posts] = stream.batches(BATCH_POSTS, start=run.steps)
     if rate or speedup:
         batches = paced(batches, rate, speedup)
-    sent = run.steps
+    sent, checked = run.steps, time.monotonic()
     waiting: deque[Any] = deque()
     for batch in batches:
+        if (rate or speedup) and time.monotonic() - checked > CHECK_SECONDS:
+            session.registry().check_going(name, run.id)
+            checked = time.monotonic()
         for count, encoded in encode_in_parts(batch):
             while waiting and (waiting[0].is_done or len(waiting) >= UNACKNOWLEDGED_BATCHES):
                 waiting.popleft().get()
             waiting.append(session.send(name, Batch(run.id, sent, encoded)))
             sent += count
             yield sent
-    for delivery in waiting:
-        delivery.get()
-    now = session.registry().runs.get(name)
-    if now is None or now.id != run.id:
-        raise TagreuseError(f"The run {name} was deleted during its replay.")
+    last = max((delivery.get().offset for delivery in waiting), default=-1)
+    now = session.registry(including=last).check_going(name, run.id)
     if now.replaying:
-        cause = now.error or f"See {session.cluster.topic(DEAD)} for the reason."
-        raise TagreuseError(f"The run {name} took only {now.steps:,} of the posts. {cause}")
+        raise TagreuseError(
+            f"The run {name} took only {now.steps:,} of the posts. "
+            f"See {session.cluster.topic(DEAD)} for the reason."
+        )
 
 
 def encode_in_parts(posts: Posts) -> Iterator[tuple[int, bytes]]:

@@ -4,11 +4,13 @@ The worker's sequencing agent runs it, and so does any command that needs to kno
 are now, whether or not a worker has caught up.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec.structs import asdict
 
+from producers.kafka.cluster import Cluster
 from producers.kafka.records import (
     MAGIC,
     Batch,
@@ -22,10 +24,11 @@ from producers.kafka.records import (
     Opening,
     Plan,
     Start,
+    pack,
     unpack,
 )
 from producers.kafka.registry import MAX_RUNS, Registry, Run
-from producers.kafka.topics import MAX_RECORD_BYTES, TARGET_RECORD_BYTES
+from producers.kafka.topics import MAX_RECORD_BYTES, POSTS, TARGET_RECORD_BYTES
 from tagreuse_state.changes import decode_change
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.limits import MAX_MESSAGE_BYTES
@@ -35,6 +38,9 @@ from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 MAX_BATCH_BYTES = MAX_RECORD_BYTES - TARGET_RECORD_BYTES
 MAX_PLAN_BYTES = 16_384
 LIVE_PLAN = Plan(LIVE_SETTINGS)
+
+Messages = list[tuple[bytes, bytes]]
+"""Keys and values."""
 
 
 class Routed(NamedTuple):
@@ -49,6 +55,32 @@ class Sequencer:
         self._entries: list[Routed] = []
         self._dead: list[DeadLetter] = []
         self._filling: dict[int, tuple[Changes, int]] = {}
+
+    @classmethod
+    def resume(cls, registry: Registry, start: int, end: int, cluster: Cluster) -> Self:
+        """`start` and `end` bound the posts topic, and are newer than `registry`."""
+        if registry.position > end:
+            raise TagreuseError(
+                f"Kafka has lost records: {cluster.topic(POSTS)} ends at {end:,}, but had been "
+                f"read to {registry.position:,}. Delete all {cluster.topic('*')} topics."
+            )
+        sequencer = cls(registry)
+        if start > registry.position:
+            sequencer.skip_to(start)
+        return sequencer
+
+    def sequence(self, records: Iterable[Any]) -> tuple[dict[int, Messages], Messages]:
+        """Take Kafka's next records. Return what must be sent before the registry is saved: the
+        entries for each partition of the log, and the dead letters."""
+        for record in records:
+            self.feed(record.offset, record.key, record.value, record.timestamp / 1000)
+        entries, dead = self.drain()
+        log: dict[int, Messages] = {}
+        for name, partitions, entry in entries:
+            message = name.encode(), pack(entry)
+            for partition in partitions:
+                log.setdefault(partition, []).append(message)
+        return log, [(str(it.offset).encode(), msgspec.json.encode(it)) for it in dead]
 
     def feed(self, offset: int, key: bytes | None, value: bytes | None, time: float) -> None:
         """Take the next record of the posts topic. `time` is when Kafka appended it."""
@@ -79,7 +111,6 @@ class Sequencer:
                 run.error = run.error or self._gap()
 
     def drain(self) -> tuple[list[Routed], list[DeadLetter]]:
-        """What must be in Kafka before the registry is saved."""
         output = self._entries, self._dead
         self._entries, self._dead, self._filling = [], [], {}
         return output
@@ -183,8 +214,8 @@ def check_plan(plan: Plan, registry: Registry) -> None:
 def check_same_plan(name: str, existing: Plan, asked: Plan) -> None:
     fingerprints = {plan.replay and plan.replay.fingerprint for plan in (existing, asked)}
     old, new = (
-        asdict(plan.settings.split) | {"algorithms": ",".join(plan.settings.algorithms)}
-        for plan in (existing, asked)
+        asdict(it.split) | {"algorithms": ",".join(it.algorithms), "study": it.study}
+        for it in (existing.settings, asked.settings)
     )
     if existing.settings != asked.settings:
         changed = [f"{key} {old[key]}" for key in old if old[key] != new[key]]

@@ -1,5 +1,6 @@
 """A command's view of Kafka: the runs, their metrics, and a way to send."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from tagreuse_state.settings import check_run_name
 
 PATIENCE_SECONDS = 60
 """How long a broker that was there may be away."""
+CHECK_SECONDS = 5
+"""How often a command that may last for days asks whether its run is still there."""
 
 Report = dict[str, Any]
 """A message of the metrics topic."""
@@ -51,6 +54,10 @@ class Session:
         self._partitions = partitions
         self._consumer = consumer
         self._producer = producer
+        self._next: tuple[Any, int] | None = None
+        """Where the consumer is. A seek would throw away what it has fetched ahead."""
+        self._known = pack(Registry(partitions))
+        """The latest registry that this session has worked out."""
 
     def send(self, name: str, message: Command | bytes) -> Any:
         """Send a command or a live JSON message. The result's `get()` waits for the broker."""
@@ -60,23 +67,21 @@ class Session:
     def append(self, role: str, key: bytes, value: bytes, partition: int = 0) -> Any:
         return self._producer.send(self.cluster.topic(role), value, key, partition=partition)
 
-    def sequencer(self) -> Sequencer:
-        """A sequencer that carries on from the workers' last copy of the registry."""
-        registry = Registry(self._partitions)
-        for record in self.read(RUNS, self.bounds(RUNS)[1] - 1):
-            registry = unpack(record.value, Registry)
-        sequencer = Sequencer(registry)
-        if (start := self.bounds(POSTS)[0]) > registry.position:
-            sequencer.skip_to(start)
-        return sequencer
+    def saved_registry(self) -> Registry:
+        """The workers' last copy. Only what it counts is sure to be in the log."""
+        copies = list(self.read(RUNS, self.bounds(RUNS)[1] - 1))
+        return unpack(copies[-1].value or b"", Registry) if copies else Registry(self._partitions)
 
-    def registry(self) -> Registry:
-        """The runs as they are now: the workers' last copy, and what was sent since."""
-        sequencer = self.sequencer()
-        for record in self.read(POSTS, sequencer.registry.position):
+    def registry(self, including: int = -1) -> Registry:
+        """The runs as they are now, and no sooner than after the record at this offset."""
+        known: Registry = unpack(self._known, Registry)
+        registry = max(self.saved_registry(), known, key=lambda it: it.position)
+        sequencer = Sequencer.resume(registry, *self.bounds(POSTS), self.cluster)
+        for record in self.read(POSTS, registry.position, including=including):
             sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
             sequencer.drain()
-        return sequencer.registry
+        self._known = pack(registry)
+        return registry
 
     def run(self, name: str) -> Run:
         run = self.registry().runs.get(check_run_name(name))
@@ -89,13 +94,11 @@ class Session:
         registry = self.registry()
         if name not in registry.runs:
             check_plan(plan, registry)
-            self.send(name, Start(plan)).get()
-            registry = self.registry()  # Someone else may have taken the name first.
-        run = registry.runs.get(name)
-        if run is None:
+            # Someone else may have taken the name first.
+            registry = self.registry(including=self.send(name, Start(plan)).get().offset)
+        if name not in registry.runs:
             raise TagreuseError(f"There can be {MAX_RUNS} runs. See `tagreuse runs delete`.")
-        if run.error:
-            raise TagreuseError(f"The run {name} has stopped. {run.error}")
+        run = registry.check_going(name, registry.runs[name].id)
         check_same_plan(name, run.plan, plan)
         return run
 
@@ -106,21 +109,23 @@ class Session:
 
     def reports(self, name: str) -> Iterator[Report | None]:
         """The run's latest report, then each new one, with None after every quiet second."""
-        key = name.encode()
-        latest = {record.key: record.value for record in self.read(METRICS, 0)}
-        yield _report(latest.get(key))
+        key, latest, offset = name.encode(), None, self.bounds(METRICS)[0]
+        for record in self.read(METRICS, offset):
+            latest, offset = record.value if record.key == key else latest, record.offset + 1
+        yield _report(latest)
         heard = time.monotonic()
         while True:
-            for record in self._poll():
+            records, offset = self._poll(METRICS, 0, offset)
+            for record in records:
                 if record.key == key:
                     heard = time.monotonic()
                     yield _report(record.value)
             if time.monotonic() - heard > 1:
-                self.bounds(METRICS)  # Fails if the broker stays away.
                 heard = time.monotonic()
                 yield None
 
     def bounds(self, role: str, number: int = 0) -> tuple[int, int]:
+        """A partition's first offset, and its end or else its oldest open transaction's start."""
         partition = TopicPartition(self.cluster.topic(role), number)
         start, end = (
             ask([partition], timeout_ms=PATIENCE_SECONDS * 1000)[partition]
@@ -128,21 +133,29 @@ class Session:
         )
         return start, end
 
-    def read(self, role: str, offset: int, number: int = 0) -> Iterator[Any]:
-        """The records from `offset` to the present end. Polling can carry on from there."""
-        partition = TopicPartition(self.cluster.topic(role), number)
+    def read(self, role: str, offset: int, number: int = 0, including: int = -1) -> Iterator[Any]:
+        """The records from `offset` to the present end, and at least to the offset `including`."""
         start, end = self.bounds(role, number)
-        self._consumer.assign([partition])
-        self._consumer.seek(partition, max(offset, start))
-        while self._consumer.position(partition) < end:
-            records = self._poll()
-            if not records:
-                self.bounds(role)
+        if end <= including:
+            logging.getLogger("tagreuse").info(
+                f"Waiting for another producer's transaction on {self.cluster.topic(role)} to end."
+            )
+        offset = max(offset, start)
+        while offset < max(end, including + 1):
+            records, offset = self._poll(role, number, offset)
             yield from records
 
-    def _poll(self) -> list[Any]:
-        batches = self._consumer.poll(timeout_ms=500).values()
-        return [record for records in batches for record in records]
+    def _poll(self, role: str, number: int, offset: int) -> tuple[list[Any], int]:
+        """Some records from `offset` on, and the offset to go on from."""
+        consumer, partition = self._consumer, TopicPartition(self.cluster.topic(role), number)
+        if self._next != (partition, offset):
+            consumer.assign([partition])
+            consumer.seek(partition, offset)
+        records = consumer.poll(timeout_ms=500).get(partition, [])
+        if not records:
+            self.bounds(role, number)  # Fails if the broker stays away.
+        self._next = partition, consumer.position(partition)
+        return records, self._next[1]
 
 
 def _report(raw: bytes | None) -> Report | None:

@@ -1,6 +1,7 @@
 """The topics, and their creation."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
@@ -59,18 +60,28 @@ def ensure_topics(cluster: Cluster) -> Log:
                     raise TagreuseError(f"Can't create the topic {result['name']}: {cause}")
         admin.wait_for_topics(names, timeout_ms=30_000)
         topics = {topic["name"]: topic for topic in admin.describe_topics(list(names))}
-        resources = [ConfigResource("topic", name) for name in names]
-        for name, entries in admin.describe_configs(resources, config_filter="all")[
-            "topic"
-        ].items():
-            config = {key: entry["value"] for key, entry in entries.items()}
-            _check(name, names[name], len(topics[name]["partitions"]), config)
-            if changes := {k: v for k, v in EVERYWHERE.items() if config.get(k) != v}:
-                outcome = admin.alter_configs([ConfigResource("topic", name, changes)])["topic"]
-                if outcome[name] != "OK":
-                    raise TagreuseError(f"Can't set {changes} on the topic {name}: {outcome[name]}")
+        configs = configurations(admin, names)
+        for name, role in names.items():
+            _check(name, role, len(topics[name]["partitions"]), configs[name])
+            if changes := {k: v for k, v in EVERYWHERE.items() if configs[name].get(k) != v}:
+                configure(admin, name, changes)
     log = topics[cluster.topic(LOG)]
     return Log(str(log["topic_id"]), len(log["partitions"]))
+
+
+def configurations(
+    admin: Any, topics: Iterable[str], which: Literal["all", "modified"] = "all"
+) -> dict[str, dict[str, str]]:
+    """Each topic's settings: all that apply to it, or those that are its own."""
+    resources = [ConfigResource("topic", name) for name in topics]
+    found = admin.describe_configs(resources, config_filter=which)["topic"]
+    return {name: {key: it["value"] for key, it in found[name].items()} for name in found}
+
+
+def configure(admin: Any, topic: str, settings: dict[str, str]) -> None:
+    outcome = admin.alter_configs([ConfigResource("topic", topic, settings)])["topic"][topic]
+    if outcome != "OK":
+        raise TagreuseError(f"Can't set {settings} on the topic {topic}: {outcome}")
 
 
 def _new_topic(cluster: Cluster, role: str) -> dict[str, Any]:

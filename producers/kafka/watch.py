@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from producers.kafka.registry import Run
-from producers.kafka.session import Report, Session
+from producers.kafka.session import CHECK_SECONDS, Report, Session
 from tagreuse_state.errors import TagreuseError
 
 
@@ -16,10 +16,13 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
     """
     registry = session.registry()
     run = registry.runs.get(name)
-    if run and run.error:
-        raise TagreuseError(f"The run {name} has stopped. {run.error}")
-    run_id = run.id if run else None
+    run_id, quiet = run.id if run else None, 0
+    if run:
+        registry.check_going(name, run.id)
     for report in session.reports(name):
+        quiet = 0 if report else quiet + 1
+        if quiet and quiet % CHECK_SECONDS == 0 and run_id is not None:
+            session.registry().check_going(name, run_id)  # There may be no worker to say so.
         if report is None or report["id"] < (run.id if run else registry.position):
             yield None
             continue

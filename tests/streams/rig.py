@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -11,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import MemberToRemove
 
 from producers.kafka.cluster import Cluster
@@ -163,6 +164,21 @@ class Rig(ExitStack):
     def admin(self):
         with self.cluster.client(KafkaAdminClient) as admin:
             yield admin
+
+    @contextmanager
+    def open_transaction(self, name, message, seconds):
+        """Until it is committed, it hides every later record of the posts topic."""
+        topic = self.cluster.topic("posts")
+        with self.session(), self.cluster.client(KafkaProducer, transactional_id=topic) as producer:
+            producer.init_transactions()
+            producer.begin_transaction()
+            producer.send(topic, message, name.encode()).get()
+            commit = threading.Timer(seconds, producer.commit_transaction)
+            commit.start()
+            try:
+                yield
+            finally:
+                commit.join()
 
     def trim(self, role, offset, partition=0):
         with self.admin() as admin:

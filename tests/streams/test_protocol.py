@@ -110,6 +110,7 @@ def test_replays_may_repeat_and_overlap_but_not_skip(tmp_path):
         ([Start(replay_plan()), End()], "ends with its last post"),
         ([Start(replay_plan("paper")), batch(0, 10), post(1)], "can't go live"),
         ([Start(replay_plan()), Start(replay_plan("all"))], "other settings"),
+        ([Start(Plan(Settings(study="paper"))), Start(Plan(Settings()))], "(study paper)"),
         ([post(1), batch(0, 10)], "not part of"),
         ([Start(replay_plan()), Delete(), Start(replay_plan()), batch(0, 10)], "was deleted"),
         ([Start(replay_plan()), Batch(0, 0, b"junk")], "unreadable"),

@@ -2,14 +2,19 @@
 
 import json
 import shutil
+import time
 
+import msgspec
 import pytest
+from kafka.admin import ConfigResource
 
-from producers.kafka.records import End, Plan
-from producers.kafka.topics import DEAD
+from producers.kafka.records import DeadLetter, Delete, End, Plan
+from producers.kafka.topics import DEAD, LOG
 from streams.local import Broker
+from streams.purge import purge
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings, Split
 from tagreuse_state.tally import summarise
 from tests.streams.fixtures import require_java
@@ -81,3 +86,44 @@ def test_a_purge_leaves_no_trace_and_changes_nothing_else(tmp_path):
             rig.worker()
             assert_same(rig.watch("app"), summarise(SETTINGS, [engine.tally()]))
             assert not traces(broker.folder, SECRETS)
+
+
+def test_posts_behind_an_open_transaction_survive(rig):
+    with rig.open_transaction("app", json.dumps(others(0, 1)[0]).encode(), seconds=5):
+        send(rig, others(1, 10))
+        purge(rig.cluster)
+    with rig.session() as session:
+        assert session.run("app").steps == 10
+
+
+def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig):
+    with rig.session() as session:
+        for key, days in (b"old", 31), (b"recent", 29):
+            letter = DeadLetter("bad", None, 0, time.time() - days * 86400, 0, key.decode())
+            session.append(DEAD, key, msgspec.json.encode(letter))
+        session.send("other", b"of another run")
+        session.start("app", Plan(SETTINGS))
+        session.send("app", b"of a deleted run")
+        session.send("app", Delete())
+        session.send("app", b"of its successor")
+        session.start("app", Plan(SETTINGS))
+    purge(rig.cluster)
+    letters = [json.loads(record.value)["message"] for record in rig.records(DEAD)]
+    assert letters == ["recent", "of another run", "of its successor"]
+
+
+def test_a_broker_that_will_not_start_new_files_stops_the_purge(rig, monkeypatch):
+    monkeypatch.setattr("streams.purge._ROLL", {"segment.ms": "-1"})
+    with pytest.raises(TagreuseError, match=r"segment\.ms"):
+        purge(rig.cluster)
+
+
+def test_the_tiny_files_that_a_killed_purge_asked_for_are_not_kept(rig):
+    topics = {rig.cluster.topic("posts"): "100", rig.cluster.topic(LOG): "3600000"}
+    with rig.session(), rig.admin() as admin:
+        settings = [ConfigResource("topic", it, {"segment.ms": topics[it]}) for it in topics]
+        admin.alter_configs(settings)
+        purge(rig.cluster)
+        posts, log = map(admin.describe_configs(settings)["topic"].get, topics)
+    assert not posts
+    assert log["segment.ms"]["value"] == "3600000"

@@ -18,6 +18,7 @@ log = logging.getLogger("tagreuse")
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """List, create, end or delete the runs on Kafka."""
+    context.default_map = {"list": {"as_json": as_json}}
     if context.invoked_subcommand is None:
         context.invoke(list_runs, as_json=as_json)
 
@@ -67,6 +68,7 @@ def end(name: str) -> None:
         if session.run(name).replaying:
             raise TagreuseError(f"The run {name} ends with its replay's last post.")
         session.send(name, End()).get()
+    log.info(f"Marked the run {name} as finished.")
 
 
 @command.command()
