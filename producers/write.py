@@ -1,12 +1,9 @@
 """Write posts in a format that `load` reads back."""
 
-import bz2
-import gzip
-import lzma
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
@@ -14,16 +11,16 @@ from producers import formulas
 from producers.layouts import tagrec
 from producers.layouts.detect import split_paths
 from producers.options import FORMATS
+from producers.reading.files import COMPRESSIONS, plain
 from producers.reading.rows import FLAGS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
 
-COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SLICE = 100_000
 
 
 def format_of(path: Path) -> str:
-    suffix = (path.with_suffix("") if path.suffix in COMPRESSORS else path).suffix.lower()
+    suffix = plain(path).suffix.lower()
     for name, known in FORMATS.items():
         if suffix == known:
             return name
@@ -43,7 +40,7 @@ def write(
     posts = posts.with_columns(simulated=True) if simulated else posts
     path = Path(path)
     writer = WRITERS[file_format or format_of(path)]
-    compress = COMPRESSORS.get(path.suffix)
+    compress = COMPRESSIONS.get(path.suffix.lower())
     with replacing(path) as file, compress(file, "wb") if compress else nullcontext(file) as stream:
         writer(posts, stream)
 

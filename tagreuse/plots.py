@@ -19,6 +19,7 @@ from tagreuse.analysis import GROUPINGS, Grouping
 from tagreuse.tables import number
 from tagreuse_state.algorithms import ALGORITHMS
 from tagreuse_state.metrics import LIST_LENGTH
+from tagreuse_state.study import FACTORS
 
 if TYPE_CHECKING:
     from tagreuse.evaluation import Evaluation
@@ -92,8 +93,7 @@ def reuse(studies: Sequence["Study"]) -> Plot:
     with _panels(len(studies), 3, 3.2) as (figure, grid):
         for study, row in zip(studies, grid, strict=True):
             summary, pools = study.summary, study.pools().filter(pl.col("x") > 0)
-            factors = "frequency", "recency", "context"
-            for axes, factor, label in zip(row, factors, _X_LABELS[summary["method"]], strict=True):
+            for axes, factor, label in zip(row, FACTORS, _X_LABELS[summary["method"]], strict=True):
                 axes.set_title(f"{wording.name_of(summary) * (axes is row[0])}\n{factor}")
                 if not summary[factor]:
                     narrow = factor == "context" and summary["type"] == "narrow"
@@ -148,7 +148,7 @@ def scores(results: Sequence["Evaluation"]) -> Plot:
     with _panels(len(results), 2, height) as (figure, grid):
         for result, row in zip(results, grid, strict=True):
             summary, names = result.summary, result.algorithms
-            printed = published.ACCURACY.get(published.counterpart(summary) or "", {})
+            printed = published.ACCURACY.get(published.counterpart(summary), {})
             for place, metric in enumerate(wording.headline_pair(summary["protocol"])):
                 axes = row[place]
                 for y, name in enumerate(names):

@@ -57,7 +57,8 @@ CREDITS = {
 }
 
 
-def counterpart(summary: Mapping[str, Any]) -> str | None:
-    """The paper's name for a run's dataset, if the run also split it as the paper did."""
+def counterpart(summary: Mapping[str, Any]) -> str:
+    """The paper's name for a run's dataset if the run also split it as the paper did, or ""."""
     changed = any(summary.get(option) for option in ("validation", "shuffle_ties", "sample"))
-    return summary.get("known_as") if summary["protocol"] == "paper" and not changed else None
+    as_in_paper = summary["protocol"] == "paper" and not changed
+    return (summary.get("known_as") or "") if as_in_paper else ""

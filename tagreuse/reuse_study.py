@@ -10,7 +10,8 @@ from tagreuse.progress import progress_bar
 from tagreuse.summary_tables import study_table
 from tagreuse.tables import Table, Tabular
 from tagreuse_state.settings import Settings, StudyMethod
-from tagreuse_state.study.reuse import FACTORS, Pools
+from tagreuse_state.study import FACTORS
+from tagreuse_state.study.reuse import Pools
 from tagreuse_state.study.reuse_fits import Observations
 from tagreuse_state.tally import summarise
 

@@ -6,6 +6,7 @@ from typing import Any
 from tagreuse import published, wording
 from tagreuse.tables import Cell, Table, number, span
 from tagreuse.wording import Summary
+from tagreuse_state.study import FACTORS
 from tagreuse_state.study.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
 
 INTERVAL_NOTE = "Brackets hold 95% bootstrap intervals over users."
@@ -34,7 +35,7 @@ def results_table(
 ) -> Table:
     results, intervals = summary["results"], summary.get("intervals", {})
     headlines = wording.headline_pair(summary["protocol"])
-    printed = {} if metrics else published.ACCURACY.get(published.counterpart(summary) or "", {})
+    printed = {} if metrics else published.ACCURACY.get(published.counterpart(summary), {})
     metrics = metrics or [*headlines, *([] if recent or printed else ["mrr@10", "coverage"])]
     notes = [wording.protocol_note(summary), wording.counts_note(summary)]
     notes += wording.metric_notes(metrics)
@@ -84,11 +85,10 @@ def slope_cells(fit: Summary | None) -> list[Cell]:
 
 def study_table(summary: Summary, fits: Summary, title: str) -> Table:
     """`fits` holds the method, the folksonomy's type and each factor's fit."""
-    as_printed = fits["method"] == "paper" and published.counterpart(summary)
-    printed = published.SLOPES.get(as_printed or "", {})
+    printed = fits["method"] == "paper" and published.SLOPES.get(published.counterpart(summary))
     rows, records = [], []
     notes = [wording.protocol_note(summary), f"Method {fits['method']}. {METHODS[fits['method']]}"]
-    for factor in ("frequency", "recency", "context"):
+    for factor in FACTORS:
         fit = fits[factor] or {}
         rows.append(
             [Cell(factor), *slope_cells(fit), *(slope_cells(printed[factor]) if printed else [])]
@@ -110,7 +110,7 @@ def study_findings(fits: Summary, with_r2: bool = True) -> list[str]:
         "There is no context factor: in a narrow folksonomy, resources have no earlier tags."
         if factor == "context" and fits["type"] == "narrow"
         else f"There is no slope for {factor}: fewer than two of its values have a reuse."
-        for factor in ("frequency", "recency", "context")
+        for factor in FACTORS
         if not fits[factor]
     ]
     if "better" in (recency := fits["recency"] or {}):

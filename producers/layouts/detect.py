@@ -11,7 +11,7 @@ from producers.layouts.columns import simplified
 from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
-from producers.reading.files import COMPRESSED_SUFFIXES, ZIP_SIGNATURE, File, contents
+from producers.reading.files import COMPRESSIONS, ZIP_SIGNATURE, File, contents, plain
 from producers.reading.table import Reading, Table
 from tagreuse_state.errors import TagreuseError
 
@@ -54,9 +54,7 @@ def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
     if files is not None:
         return _choose(files, path, reading)
     names = [
-        name + suffix
-        for name in [*SIDE_FILES, *research.HETREC]
-        for suffix in ("", *COMPRESSED_SUFFIXES)
+        name + suffix for name in [*SIDE_FILES, *research.HETREC] for suffix in ("", *COMPRESSIONS)
     ]
     beside = [File.at(path.parent / name) for name in names if (path.parent / name).is_file()]
     file, folder = File.at(path), {file.name: file for file in beside}
@@ -67,10 +65,9 @@ def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
 
 def split_paths(path: Path) -> tuple[Path, Path]:
     """x.csv.gz gives x_train.csv.gz and x_test.csv.gz."""
-    plain = path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path
-    suffix = path.name.removeprefix(plain.stem)
-    train, test = (path.with_name(f"{plain.stem}_{part}{suffix}") for part in ("train", "test"))
-    return train, test
+    stem = plain(path).stem
+    suffix = path.name.removeprefix(stem)
+    return path.with_name(f"{stem}_train{suffix}"), path.with_name(f"{stem}_test{suffix}")
 
 
 def _given_split(path: Path) -> tuple[Path, Path] | None:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import shutil
 import tarfile
 import zipfile
@@ -13,22 +14,25 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from producers.reading.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_FILES
 from tagreuse_state.errors import TagreuseError
 
 CHUNK_SIZE = 4 * 2**20
 ZIP_SIGNATURE = b"PK\x03\x04"
-DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
-    (b"\x1f\x8b",): gzip.open,
-    tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
-    (b"\xfd7zXZ\x00",): lzma.open,
-}
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]", ".xz": rb"\xfd7zXZ\x00"}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+AnyPath = TypeVar("AnyPath", bound=PurePath)
+
+
+def plain(path: AnyPath) -> AnyPath:
+    """The path without the suffix of a compression."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,7 @@ class File:
 
     @property
     def plain(self) -> PurePosixPath:
-        """Its path without the suffix of a compression."""
-        compressed = self.path.suffix.lower() in COMPRESSED_SUFFIXES
-        return self.path.with_suffix("") if compressed else self.path
+        return plain(self.path)
 
     @property
     def name(self) -> str:
@@ -60,12 +62,10 @@ class File:
         with reporting_damage(self.label), self.open_stored() as stored:
             start = stored.read(8)
             stored.seek(0)
-            unpack = next(
-                (f for magic, f in DECOMPRESSORS.items() if start.startswith(magic)), None
-            )
-            stream: IO[bytes] = unpack(stored) if unpack else stored
+            packed = [suffix for suffix, magic in SIGNATURES.items() if re.match(magic, start)]
+            stream: IO[bytes] = COMPRESSIONS[packed[0]](stored) if packed else stored
             while chunk := stream.read(size) + stream.readline(size):
-                if unpack:
+                if packed:
                     consumed = min(stored.tell(), self.stored_size)
                     check_expansion(self.label, stream.tell(), consumed)
                 yield chunk

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from tagreuse.cli.tables import results_table, study_table
+from tagreuse.summary_tables import results_table, study_table
 
 LINE_SECONDS = 5
 """Between lines of progress, where there is no terminal to redraw."""
@@ -33,7 +33,7 @@ def _view(report: dict[str, Any]) -> Group:
     title += " (simulated)" * report["simulated"]
     tables = [results_table(report, title, recent=report["status"] != "finished")]
     if "study" in report:
-        tables.append(study_table(report, "Tag reuse"))
+        tables.append(study_table(report, report["study"], "Tag reuse"))
     status = Text(_status(report))
     if report["status"] != "running":
         return Group(*tables, status)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    import rich.table
-
     from tagreuse.tables import Tabular
 
 format_option = click.option(
@@ -38,19 +36,3 @@ def print_json(summary: Mapping[str, Any]) -> None:
     for note in summary["notes"]:
         logging.getLogger("tagreuse").info(note)
     click.echo(json.dumps(summary, indent=2))
-
-
-def results_table(
-    summary: Mapping[str, Any], title: str, *, recent: bool = False
-) -> "rich.table.Table":
-    """A row for each algorithm of a `summarise` result, for a live display."""
-    from tagreuse import summary_tables
-
-    return summary_tables.results_table(summary, title, recent=recent).__rich__()
-
-
-def study_table(summary: Mapping[str, Any], title: str) -> "rich.table.Table":
-    """The reuse study of a `summarise` result, for a live display."""
-    from tagreuse import summary_tables
-
-    return summary_tables.study_table(summary, summary["study"], title).__rich__()

@@ -68,7 +68,7 @@ class Findings:
 
     @property
     def counterpart(self) -> str:
-        return published.counterpart(self.paper.summary) or ""
+        return published.counterpart(self.paper.summary)
 
     @cached_property
     def ranked(self) -> list[str]:

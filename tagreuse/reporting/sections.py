@@ -21,7 +21,7 @@ from tagreuse.summary_tables import (
     slope_cells,
 )
 from tagreuse.tables import Cell, Table, number
-from tagreuse_state.study.reuse import FACTORS
+from tagreuse_state.study import FACTORS
 
 Columns = dict[str, list[Cell]]
 
@@ -94,7 +94,7 @@ def accuracy(found: Sequence[Findings]) -> Table:
         f"{INTERVAL_NOTE} Bold marks the best. p is from a "
         "paired t-test of the nDCG against the best, after Holm's correction for all pairs.",
     ]
-    if any(findings.counterpart for findings in found):
+    if any(findings.counterpart and "semcon" in findings.ranked for findings in found):
         notes.append(
             "semcon comes out a little above the published value, because the authors' program "
             "orders tags differently when all score zero."

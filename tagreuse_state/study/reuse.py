@@ -29,8 +29,8 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.study import FACTORS
 
-FACTORS = "frequency", "recency", "context"
 FREQUENCY, RECENCY, CONTEXT = range(len(FACTORS))
 USER_GROUPS = 32
 

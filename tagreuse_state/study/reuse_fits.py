@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.settings import StudyMethod
+from tagreuse_state.study import FACTORS
 from tagreuse_state.study.breadth import folksonomy_type
-from tagreuse_state.study.reuse import FACTORS, Pools
+from tagreuse_state.study.reuse import Pools
 
 Floats = NDArray[np.floating[Any]]
 

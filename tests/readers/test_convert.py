@@ -13,7 +13,7 @@ from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Split
 from tests.readers.helpers import CLEAN, POSTS, T, posts, read
 
-SUFFIXES = [".csv", ".tsv", ".parquet", ".jsonl", ".txt", ".csv.gz"]
+SUFFIXES = [".csv", ".tsv", ".parquet", ".jsonl", ".txt", ".csv.gz", ".JSONL.XZ"]
 AWKWARD = ["=1+1", "'=a", "''-b", "@c", "+d", "a,b", '";"', 'q"', "a;=b", "a\nb", "a\r\nb", "a\tb",
            "%u002c", "%u0025u00", "[]", '["x"]', "NA", "007", "a\\", "É"]  # fmt: skip
 NAMES = st.text("a'=\",;\t\n\r\\%u02c[] é", min_size=1, max_size=6).filter(str.strip)
