@@ -32,7 +32,7 @@ _LATEX = str.maketrans(
 )
 _LATEX_TABLE = Template(r"""\begin{table}
 \centering\small\setlength{\tabcolsep}{4pt}
-\caption{$caption}
+\caption{$caption}\smallskip
 \providecommand{\resizebox}[3]{#3}% Load graphicx, and a table that is too large shrinks to fit.
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
 \resizebox{!}{\ifdim\height>.75\textheight.75\textheight\else\height\fi}{%
