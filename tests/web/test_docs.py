@@ -15,8 +15,9 @@ curl() {{ command curl --silent --show-error --fail --noproxy '*' "$@"; }}
 """
 NETSCAPE = """<!DOCTYPE NETSCAPE-Bookmark-file-1>
 <DL><p>
-<DT><A HREF="https://example.org/a" ADD_DATE="1700000000" TAGS="Python,{}">Loops</A>
 <DT><A HREF="https://example.org/b" ADD_DATE="1700000100" PRIVATE="1" TAGS="diary">Dear</A>
+<DT><A HREF="https://example.org/a" ADD_DATE="1700000000" TAGS="Python,{}">Loops</A>
+<DT><A HREF="https://example.org/a" ADD_DATE="1600000000" TAGS="Python">Loops, saved before</A>
 </DL><p>
 """
 PINBOARD = [
@@ -62,9 +63,17 @@ def test_http_and_operating_pages(tmp_path, monkeypatch):
     with Service(tmp_path / "tags") as service:
         follow(steps)
         bookmarks, app = Client(service.url, "bookmarks"), Client(service.url, "app")
-        assert sorted(bookmarks.tags(user="cy")) == ["Cython", "Python", "diary"]
+        assert bookmarks.tags(user="cy", algorithm="recency") == ["diary", "Python", "Cython"]
+        times = [json.loads(it)["time"] for it in bookmarks.get("posts", user="cy").iter_lines()]
+        assert times == [1700000000, 1700000100]
         assert bookmarks.tags(user="stranger") == ["python"]
         assert app.tags(user="ada") == []
+
+        (code,) = (code for language, code in steps if language == "python")
+        without_history = code.replace("runs/bookmarks", "runs/new")
+        follow(
+            [("python", without_history.replace('\nsaved("', '\nsaved("a", "b", "", [])\nsaved("'))]
+        )
 
         app.post("ada", "a", "Kept")
         follow(examples("operating.md"))

@@ -59,6 +59,9 @@ def command(
         # Posts that are held out but not scored belong to neither part.
         posts = arrange(posts, split).frame.filter(pl.col("scored") | ~pl.col("held_out"))
         posts = posts.with_columns(held_out="scored", last_row_time="time")
+    elif file_format == "jsonl" and " bookmarks" in dataset.layout:
+        # As the HTTP API takes history. Exports list the newest first, and may repeat a link.
+        posts = posts.sort("time", maintain_order=True).with_columns(last_row_time="time")
     kind = "simulated posts" if dataset.simulated else "posts"
     if split or (file_format == "tagrec" and "held_out" in posts):
         check_free(outputs, overwrite)
