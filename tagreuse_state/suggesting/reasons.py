@@ -40,6 +40,10 @@ def _check(
     for tag in tags:
         include(candidates, tag, 0)
     associate(state, query, candidates, association)
+    # What goes with a given tag that few people use would tell what those people tagged with it.
+    discreet = True
+    for tag in query.given:
+        discreet &= state.tags.rows[tag].users >= query.min_people
     recent_from = state.users.rows[query.user].posts - _RECENT_POSTS
     own_post = state.posts.rows[find(state.posts, pair_key(query.user, query.resource))]
     for place, tag in enumerate(tags):
@@ -52,4 +56,5 @@ def _check(
         holds[place, 0] = use.count > 1
         holds[place, 1] = use.count > 0 and use.last_post >= recent_from
         holds[place, 2] = others > 0
-        holds[place, 3] = association[place] >= _RELATED_FROM and not others
+        related = association[place] >= _RELATED_FROM and not others
+        holds[place, 3] = related and (discreet or use.count > 0)

@@ -86,6 +86,7 @@ def test_without_a_threshold_it_ranks_as_evaluate_does(posts):
 def test_given_tags_are_context_and_are_not_offered_again(tagger):
     for number in range(40):
         tagger.learn("ada", f"r{number}", [["tea", "Green"], ["code", "rust"]][number % 2], number)
+    tagger.learn("xia", "r", ["tea"], 50)  # Too few people to share it, but it is still hers.
     assert tags(tagger, "ada", given=["TEA"], time=10**6)[0] == "Green"
     assert tags(tagger, "ada", given="code", time=10**6)[0] == "rust"
     assert sorted(tags(tagger, "ada", given=["tea, green"])) == ["code", "rust"]
@@ -153,6 +154,39 @@ def test_giving_someones_rare_tag_reveals_nothing(tagger):
     tagger.learn("ada", "b", ["news", "health"], 100)
     tagger.learn("xia", "c", ["secret", "health"], 100)
     assert tagger.suggest("ada", given=["secret"], time=200) == tagger.suggest("ada", time=200)
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_nor_does_giving_it_after_using_it_oneself(tagger, private):
+    by_three(tagger, "a", "health")
+    by_three(tagger, "b", "jobs")
+    tagger.learn("xia", "c", ["xia-smith", "health"], 100)
+    tagger.learn("xia", "d", ["other", "jobs"], 100)
+    tagger.learn("eve", "guess", ["xia-smith"], 100, private=private)
+
+    def answers():
+        alone = [it for it in tagger.suggest("eve", time=200) if it.tag != "xia-smith"]
+        return alone, tagger.suggest("eve", given="xia-smith", time=200)
+
+    before = answers()
+    tagger.rename("xia", "xia-smith", "was-smith")
+    tagger.rename("xia", "other", "xia-smith")  # It now goes with `jobs`, not `health`.
+    assert answers() == before
+
+
+def test_ones_own_rare_tag_is_not_called_popular():
+    tagger = Recommender(min_people=5)
+    for user in "ada", "xia", "yan":
+        tagger.learn(user, user, ["rare"])
+    assert tagger.suggest("ada")[0].reasons == ["recent"]
+
+
+def test_ones_own_post_is_not_others_giving_the_tag(tagger):
+    by_three(tagger, "page", "theirs")
+    tagger.learn("ada", "page", ["mine", "theirs"])
+    assert [it.tag for it in tagger.suggest("ada", "page") if "resource" in it.reasons] == [
+        "theirs"
+    ]
 
 
 def test_private_posts_shape_only_their_owners_suggestions(tagger):

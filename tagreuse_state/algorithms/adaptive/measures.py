@@ -10,7 +10,7 @@ from tagreuse_state.algorithms.adaptive.memory import (
     heat,
     pair_row,
 )
-from tagreuse_state.algorithms.adaptive.proposals import RESOURCE_POSTS_READ
+from tagreuse_state.algorithms.adaptive.proposals import RESOURCE_POSTS_READ, may_follow
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.candidates import spread
@@ -210,7 +210,8 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
         tag = memory.users.rows[case.user].tags[place]
         weight = of_tags[places[tag]].by_posts / (state.tags.rows[tag].posts + 2)
         near = memory.tags.rows[tag]
-        for other in range(SHORTLIST * (places[tag] > 0)):
+        followed = places[tag] > 0 and may_follow(state, case, tag)
+        for other in range(SHORTLIST * followed):
             of_tags[places[near.tags[other]]].follows_own += weight * near.counts[other]
     for place in range(len(strengths)):
         of_tags[place + 1].association = max(strengths[place], 0.0)
@@ -219,7 +220,8 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
     for place in range(case.given):
         tag = candidates.tags[place]
         weight = 1 / (case.given * (state.tags.rows[tag].posts + 1))
-        spread(state.tags, state.tag_pairs, tag, weight, False, candidates, strengths)
+        if may_follow(state, case, tag):
+            spread(state.tags, state.tag_pairs, tag, weight, False, candidates, strengths)
     for place in range(len(strengths)):
         of_tags[place + 1].follows_given = strengths[place]
 

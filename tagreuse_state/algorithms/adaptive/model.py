@@ -59,7 +59,8 @@ class Adaptive(Model):
         )
         listed = self._evidence.candidates.head["listed"]
         tags = self._evidence.candidates.tags[:listed]
-        reasons = _true_reasons(self._evidence.of_tags[1 : listed + 1], strengths[:listed])
+        shared = state.tags.rows["users"][tags] >= query.min_people
+        reasons = _true_reasons(self._evidence.of_tags[1 : listed + 1], shared, strengths[:listed])
         offered = np.flatnonzero((tags[:, None] != given).all(axis=1))
         return Scores(tags[offered], self._run.chances[offered], True, reasons[offered])
 
@@ -113,7 +114,9 @@ def _titles_of(state: Folksonomy, posts: NDArray[np.int32]) -> Texts:
     return Texts.of(text_of(state.text, state.phrases, title) for title in titles)
 
 
-def _true_reasons(of_tags: Rows, strengths: NDArray[np.float64]) -> NDArray[np.float32]:
+def _true_reasons(
+    of_tags: Rows, shared: NDArray[np.bool_], strengths: NDArray[np.float64]
+) -> NDArray[np.float32]:
     """Keep the reasons that matter, where their wording is true of the tag."""
     named = of_tags["in_title"] > 0
     title, related = map(list(REASONS).index, ["title", "related"])
@@ -121,10 +124,10 @@ def _true_reasons(of_tags: Rows, strengths: NDArray[np.float64]) -> NDArray[np.f
     true = {
         "frequent": of_tags["uses"] >= 2,
         "recent": of_tags["closeness"] >= 0.05,
-        "resource": of_tags["on_resource"] > 0,
+        "resource": of_tags["resource_count"] > 0,
         "related": strengths[:, related] > 0,
         "title": named,
-        "popular": of_tags["people"] >= 2,
+        "popular": shared & (of_tags["people"] >= 2),
     }
     facts = np.array([true[reason] for reason in REASONS]).T
     strengths = strengths * facts

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, POSTS_READ, Evidence, zero
 from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, Memory, first_uses, pair_row
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Rows
+from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.memory.candidates import Candidates, clear, include
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import PRIVATE
@@ -96,7 +96,17 @@ def propose_shared(state: Folksonomy, memory: Memory, evidence: Evidence) -> Non
                 if weight * near.counts[other] > _LIKELY_NEIGHBOUR:
                     propose(candidates, known, near.tags[other], limit)
     for place in range(min(case.given, 4)):
-        _propose_all(candidates, known, memory.tags.rows[candidates.tags[place]].tags)
+        if may_follow(state, case, candidates.tags[place]):
+            _propose_all(candidates, known, memory.tags.rows[candidates.tags[place]].tags)
+
+
+@inlined
+def may_follow(state: Folksonomy, case: Row, tag: int) -> bool:
+    """Whether the tags that go with this one may count. They would expose its few other users."""
+    users: int = state.tags.rows[tag].users
+    if users >= case.min_people:
+        return True
+    return users == int(pair_row(state.user_tags, case.user, tag).public_count > 0)
 
 
 @inlined

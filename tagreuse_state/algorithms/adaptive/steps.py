@@ -21,6 +21,7 @@ from tagreuse_state.algorithms.adaptive.memory import (
     count,
     keep_pace,
     note_habits,
+    pair_row,
 )
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, learn, predict
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
@@ -142,6 +143,12 @@ def assess(
     predict(ranker.network, ranker.evidence, 0, ranker.run)
     for place in range(ranker.evidence.candidates.head.listed):
         explain(ranker.network.by_feature.rows, place, ranker.run, strengths[place])
+    # The reasons speak of other people, so take out the user's own post on the resource.
+    own = pair_row(state.posts, query.user, ranker.evidence.case.resource)
+    if not own.flags & PRIVATE:
+        for use in uses_of(own):
+            place = ranker.evidence.candidates.places[state.assignments.rows[use].tag]
+            ranker.evidence.of_tags[place].resource_count -= place > 0
 
 
 @entry
