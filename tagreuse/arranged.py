@@ -42,10 +42,7 @@ class Arranged:
             head["past_only"] = True
         notes = wording.tie_cautions(head)
         if head["given_split"] and not self.split.validation:
-            posts = self.dataset.posts
-            notes += wording.overlap_cautions(
-                head, len(posts) - posts.n_unique(["user", "resource"])
-            )
+            notes += wording.overlap_cautions(head, _repeated_test_posts(self.dataset.posts))
         return head | {"notes": notes}
 
     def without_future(self) -> "Arranged":
@@ -58,6 +55,13 @@ class Arranged:
         posts = self.dataset.posts[by_row["row"]].with_columns(by_row["time"])
         plan = by_row[arrange(posts, split).plan["row"]]
         return replace(self, stream=replace(self.stream, plan=plan), past_only=True)
+
+
+def _repeated_test_posts(posts: pl.DataFrame) -> int:
+    """Joined against the test posts, as a hash table of all posts would be a run's peak memory."""
+    pairs = posts.lazy().select("user", "resource", "held_out")
+    repeats = pairs.remove("held_out").join(pairs.filter("held_out"), ["user", "resource"], "semi")
+    return repeats.collect().height
 
 
 class Stats(Tabular):
