@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from tagreuse_state.compiled.jit import OPTIONS, entry
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import expect_counts, expect_names, record, remember, share
+from tagreuse_state.memory.learning import record, remember, share
+from tagreuse_state.memory.lookahead import POSTS_AHEAD, Guesses, look_ahead
 from tagreuse_state.memory.names import intern
 from tagreuse_state.posts import HELD_OUT, Columns
 from tagreuse_state.ranking import Query, Rankings
@@ -50,7 +51,8 @@ def advance(
 ) -> Stop:
     """Take the batch's posts from `start` up to its end or its next edit."""
     loop = _compiled(tuple(type(visitor).__module__ for visitor in visitors))
-    return Stop(*loop(state, visitors, batch, scored, start, rankings, np.zeros(0, np.int32)))
+    scratch = Guesses.for_batch(batch), np.zeros(0, np.int32)
+    return Stop(*loop(state, visitors, batch, scored, start, rankings, *scratch))
 
 
 def _advance(
@@ -60,11 +62,13 @@ def _advance(
     scored: NDArray[np.bool_],
     start: int,
     rankings: Rankings,
+    guesses: Guesses,
     no_tags: NDArray[np.int32],
 ) -> tuple[int, int, int]:
     slots = 0
     for index in range(start, len(scored)):
-        expect_names(state, batch, min(index + 1, len(scored) - 1))
+        if not index % POSTS_AHEAD:
+            look_ahead(state, batch, index, guesses)
         user = intern(state.text, state.users, batch.users, index)
         resource = intern(state.text, state.resources, batch.resources, index)
         learned = not batch.flags[index] & HELD_OUT
@@ -73,7 +77,6 @@ def _advance(
             return index, slots, earlier
         number = record(state, batch, index, user, resource)
         post = state.posts.rows[number]
-        expect_counts(state, post)
 
         slot = -1
         if scored[index]:

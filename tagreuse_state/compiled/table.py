@@ -118,14 +118,14 @@ def pair_key(first: int, second: int) -> int:
 @inlined
 def find(table: Table, key: int) -> int:
     """The row with this key, or 0."""
-    row: int = table.slots[_locate(table, key)] & len(table.slots) - 1
+    row: int = table.slots[_locate(table, key, True)] & len(table.slots) - 1
     return row
 
 
 @inlined
 def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
-    slot, mask = _locate(table, key), len(table.slots) - 1
+    slot, mask = _locate(table, key, True), len(table.slots) - 1
     if not table.slots[slot]:
         added = append(table, 1)
         table.rows[added].key = key
@@ -136,8 +136,16 @@ def find_or_add(table: Table, key: int) -> int:
 
 @inlined
 def expect(table: Table, key: int) -> None:
-    """Start fetching a key's slot. In large tables, waiting for memory is most of a look-up."""
+    """Start fetching a key's slot from memory."""
     prefetch(table.slots, scramble(key + table.head.salt) & len(table.slots) - 1)
+
+
+@inlined
+def expect_row(table: Table, key: int) -> int:
+    """Start fetching the row that most likely has this key, and return it, or 0."""
+    row: int = table.slots[_locate(table, key, False)] & len(table.slots) - 1
+    prefetch(table.rows, row)
+    return row
 
 
 @inlined
@@ -150,14 +158,16 @@ def scramble(value: int) -> int:
 
 
 @inlined
-def _locate(table: Table, key: int) -> int:
+def _locate(table: Table, key: int, surely: bool) -> int:
     """The key's slot, or the empty one where it belongs."""
     hashed = scramble(key + table.head.salt)
     mask = len(table.slots) - 1
     slot, check = hashed & mask, _check_bits(hashed, mask)
     while True:
         held = table.slots[slot]
-        if not held or (held & ~mask == check and table.rows[held & mask].key == key):
+        if not held:
+            return slot
+        if held & ~mask == check and (not surely or table.rows[held & mask].key == key):
             return slot
         slot = (slot + 1) & mask
 

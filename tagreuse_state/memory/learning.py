@@ -1,30 +1,11 @@
 """Adding a post to the folksonomy."""
 
 from tagreuse_state.compiled.jit import inlined
-from tagreuse_state.compiled.table import Row, Table, append, edit, expect, find_or_add, pair_key
+from tagreuse_state.compiled.table import Row, Table, append, edit, find_or_add, pair_key
 from tagreuse_state.memory.activation import fold_uses
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
-from tagreuse_state.memory.names import hold, intern, text_hash
+from tagreuse_state.memory.names import hold, intern
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Columns, Texts
-
-
-@inlined
-def expect_names(state: Folksonomy, batch: Columns, index: int) -> None:
-    """Start fetching what `record` will look up for a coming post."""
-    expect(state.resources, text_hash(batch.resources, index))
-    for listed in range(batch.tag_starts[index], batch.tag_starts[index + 1]):
-        expect(state.tags, text_hash(batch.tags, listed))
-
-
-@inlined
-def expect_counts(state: Folksonomy, post: Row) -> None:
-    """Start fetching what `remember` and `share` will look up, all at once."""
-    for use in uses_of(post):
-        tag = state.assignments.rows[use].tag
-        expect(state.user_tags, pair_key(post.user, tag))
-        expect(state.resource_tags, pair_key(post.resource, tag))
-        for earlier in range(post.first_assignment, use):
-            expect(state.tag_pairs, tag_pair_key(tag, state.assignments.rows[earlier].tag))
 
 
 @inlined
