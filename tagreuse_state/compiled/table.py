@@ -8,11 +8,13 @@ A table whose rows have a `key` also has a hash index, which is derived and neve
 change rows through `edit`, so that a checkpoint knows what to write.
 """
 
+import mmap
 import secrets
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined
 from tagreuse_state.compiled.lanes import prefetch
@@ -25,6 +27,8 @@ Rows: TypeAlias = Any
 
 MAX_ROWS = 2**31 - 1
 _GENEROUS_BYTES = 512 << 20
+_LARGE_BYTES = 4 << 20
+_SPARSE_SLOTS = 1 << 20
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
 
 
@@ -67,6 +71,17 @@ def capacity_for(rows: int, row_bytes: int) -> int:
     return max(3 * rows, min(64 * rows, _GENEROUS_BYTES // (row_bytes + 4)))
 
 
+def zeros(count: int, dtype: DTypeLike) -> Rows:
+    """Zeros that take no memory until they are used. `np.zeros` may write them all out."""
+    size = count * np.dtype(dtype).itemsize
+    if size < _LARGE_BYTES:
+        return np.zeros(count, dtype)
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not always.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype)
+
+
 def with_room(table: Table, extra: int) -> Table:
     """The table, or its larger replacement, able to take this many more rows."""
     size = used(table)
@@ -74,14 +89,16 @@ def with_room(table: Table, extra: int) -> Table:
     if needed > MAX_ROWS:
         raise TagreuseError(f"this run is full: a table can't exceed {MAX_ROWS:,} rows")
     if needed > len(table.rows):
-        rows = np.zeros(capacity_for(needed, table.rows.itemsize), table.rows.dtype)
+        rows = zeros(capacity_for(needed, table.rows.itemsize), table.rows.dtype)
         rows[:size].view(np.uint8)[:] = filled(table).view(np.uint8)
-        journal = np.zeros(len(rows), np.int32)
+        journal = zeros(len(rows), np.int32)
         journaled = table.head["journaled"]
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)
-    if needed * 3 > len(table.slots) * 2 and "key" in (table.rows.dtype.names or ()):
-        table = table._replace(slots=np.zeros(1 << (needed * 3 // 2).bit_length(), np.uint32))
+    # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
+    wanted = max(needed * 3 // 2, min(needed * 4, _SPARSE_SLOTS - 1))
+    if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ()):
+        table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32))
         _index(table.slots, np.ascontiguousarray(filled(table)["key"]), table.head["salt"])
     return table
 
@@ -123,6 +140,14 @@ def find(table: Table, key: int) -> int:
 
 
 @inlined
+def find_either_way(table: Table, key: int) -> int:
+    """`find`, for keys that are as often absent as not: only a collision takes a branch."""
+    row: int = table.slots[_first_slot(table, key)] & len(table.slots) - 1
+    unless_empty = -row >> 63
+    return row if table.rows[row].key == key & unless_empty else find(table, key)
+
+
+@inlined
 def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
     slot, mask = _locate(table, key, True), len(table.slots) - 1
@@ -137,7 +162,7 @@ def find_or_add(table: Table, key: int) -> int:
 @inlined
 def expect(table: Table, key: int) -> None:
     """Start fetching a key's slot from memory."""
-    prefetch(table.slots, scramble(key + table.head.salt) & len(table.slots) - 1)
+    prefetch(table.slots, _first_slot(table, key))
 
 
 @inlined
@@ -158,11 +183,15 @@ def scramble(value: int) -> int:
 
 
 @inlined
+def _first_slot(table: Table, key: int) -> int:
+    return scramble(key + table.head.salt) & len(table.slots) - 1
+
+
+@inlined
 def _locate(table: Table, key: int, surely: bool) -> int:
-    """The key's slot, or the empty one where it belongs."""
-    hashed = scramble(key + table.head.salt)
-    mask = len(table.slots) - 1
-    slot, check = hashed & mask, _check_bits(hashed, mask)
+    """The key's slot, or the empty one where it belongs. Unless `surely`, it reads no row."""
+    slot, mask = _first_slot(table, key), len(table.slots) - 1
+    check = _check_bits(scramble(key + table.head.salt), mask)
     while True:
         held = table.slots[slot]
         if not held:

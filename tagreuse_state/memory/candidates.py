@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Table, find
+from tagreuse_state.compiled.table import Row, Table, find_either_way
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import tag_pair_key
 from tagreuse_state.ranking import Query
@@ -100,9 +100,9 @@ def spread(
     source = tags.rows[context]
 
     def add(place: int, together: int) -> None:
-        if together and 0 <= place < len(strengths):
+        if 0 <= place < len(strengths):
             either = tags.rows[candidates.tags[place]].posts + source.posts - together
-            strengths[place] += weight * together / (either if as_jaccard else 1)
+            strengths[place] += weight * together / (max(either, 1) if as_jaccard else 1)
 
     add(candidates.places[context] - 1, source.posts)
     # Join from the shorter side: either can be huge.
@@ -116,4 +116,4 @@ def spread(
     else:
         for place in range(len(strengths)):
             key = tag_pair_key(candidates.tags[place], context)
-            add(place, tag_pairs.rows[find(tag_pairs, key)].count)
+            add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)

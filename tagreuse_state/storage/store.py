@@ -26,7 +26,7 @@ from rocksdict import (
     WriteOptions,
 )
 
-from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room
+from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room, zeros
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Settings
@@ -203,8 +203,8 @@ class Store:
         if stored.layout != _layout(empty.rows):
             raise ValueError(f"its table {name} has another layout")
         capacity = capacity_for(stored.rows, empty.rows.itemsize)
-        table = empty._replace(rows=np.zeros(capacity, empty.rows.dtype))
-        table = table._replace(journal=np.zeros(len(table.rows), np.int32))
+        table = empty._replace(rows=zeros(capacity, empty.rows.dtype))
+        table = table._replace(journal=zeros(len(table.rows), np.int32))
         rows = _opaque(table.rows)
         for number in range(stored.first_segment, stored.next_segment):
             segment = msgspec.msgpack.decode(
