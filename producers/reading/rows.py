@@ -59,10 +59,11 @@ def checked_rows(table: Table, reading: Reading, order: DayOrder) -> Iterator[pl
             reading.skip("row(s) of users outside the sample", int((~kept).sum()))
             rows = rows.filter(kept)
         if rows.height:
-            written = rows.select("line", "time")
+            written = rows.select("line", "^(last_row_)?time$")
             rows = _check_flags(_check_times(_check_text(rows), times))
             if order.doubtful and not order.where:
-                lines = written.filter(pl.col("time").str.contains(order.doubtful, literal=True))
+                doubted = pl.all().cast(pl.String).str.contains(order.doubtful, literal=True)
+                lines = written.filter(pl.any_horizontal(doubted))
                 order.where = f"{table.label}, {table.place} {lines['line'].first()!s}"
             rows = reading.sound(rows.drop("tagged"), table.label, table.place)
             if rows.schema["tag"] == pl.List:

@@ -53,6 +53,11 @@ def test_day_and_month_are_never_guessed():
     assert "'13/01/1970' is not a time" in refusal(frame("13/01/1970"), day_first=False)
 
 
+def test_an_ambiguous_last_row_time_is_named_too():
+    posts = frame(5).with_columns(last_row_time=pl.lit("01/02/2023"))
+    assert "'01/02/2023' is ambiguous" in refusal(posts)
+
+
 @pytest.mark.parametrize(("late", "day"), [("13/01/1970", 31), ("01/13/1970", 1)])
 def test_a_date_far_down_the_file_settles_the_order(put, small_chunks, late, day):
     dataset = read(put("x.csv", "user,tag,time\n" + "u,a,01/02/1970\n" * 20 + f"u,a,{late}\n"))
