@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings
 
 CHECKPOINT_SECONDS = 2.0
+CHECKPOINT_POSTS = 30_000
+"""Sooner after this many: a small checkpoint is written while the engine goes on."""
 _STEP_SECONDS = 0.25
 _FIRST_POSTS = 1024
 _FEWEST_SCORED = 64
@@ -59,13 +62,23 @@ def run(
             )
         if engine.position < len(stream):
             (folder / HALF_BUILT).touch()
-        due = time.monotonic() + CHECKPOINT_SECONDS
-        for _ in _steps(engine, stream, on_progress, on_ranked):
-            if time.monotonic() > due or engine.position == len(stream):
-                store.save(engine, fingerprint)
-                due = time.monotonic() + CHECKPOINT_SECONDS
+        with ThreadPoolExecutor(1) as writer:
+            written = writer.submit(lambda: None)
+            for _ in _checkpoints_due(_steps(engine, stream, on_progress, on_ranked), len(stream)):
+                written.result()
+                written = writer.submit(store.write, store.capture(engine, fingerprint))
+            written.result()
         (folder / HALF_BUILT).unlink(missing_ok=True)
     return engine
+
+
+def _checkpoints_due(positions: Iterator[int], end: int) -> Iterator[None]:
+    saved_at, saved = time.monotonic(), 0
+    for position in positions:
+        late = time.monotonic() - saved_at > CHECKPOINT_SECONDS
+        if late or position - saved > CHECKPOINT_POSTS or position == end:
+            yield
+            saved_at, saved = time.monotonic(), position
 
 
 def _other_settings(stored: Settings, asked: Settings) -> str:
@@ -79,7 +92,7 @@ def _steps(
     stream: Stream,
     on_progress: Callable[[int], None] | None,
     on_ranked: OnRanked | None,
-) -> Iterator[None]:
+) -> Iterator[int]:
     """Process the rest of the stream in steps short enough for progress and Ctrl-C to show.
 
     Learning and scoring can each be the slow part, so a step has a limit on each. The cost of
@@ -106,4 +119,4 @@ def _steps(
             start = stop
             if on_progress:
                 on_progress(engine.position)
-            yield
+            yield engine.position

@@ -34,6 +34,8 @@ from tagreuse_state.settings import Settings
 FORMAT_VERSION = 1
 _MANIFEST = b"manifest"
 _SEGMENT_BYTES = 8 << 20
+_FLUSHED_BYTES = 4 << 20
+"""A checkpoint this large goes straight to its final file, and not also through RocksDB's log."""
 _SEGMENT_COST = 4096
 """What reading one more segment is worth, in bytes."""
 
@@ -96,6 +98,7 @@ class Store:
         # Segments are large and never change: blob files spare compaction from copying them.
         options.set_enable_blob_files(True)
         options.set_min_blob_size(_SEGMENT_COST)
+        options.set_max_open_files(128)
         options.set_keep_log_file_num(2)
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         with self._explaining("open"):
@@ -147,10 +150,15 @@ class Store:
 
     def write(self, checkpoint: Checkpoint, *, sync: bool = True) -> None:
         """All of a checkpoint is kept, or none. Only a power cut can lose one that isn't synced."""
-        options = WriteOptions()
-        options.sync = sync
+        # rocksdict holds the GIL in a write but not in a flush, so the waiting is left to those.
+        options, flushed = WriteOptions(), checkpoint.size >= _FLUSHED_BYTES
+        options.disable_wal = flushed  # type: ignore[method-assign,assignment]
         with self._explaining("write"):
             self._database.write(checkpoint.batch, options)
+            if flushed:
+                self._database.flush()
+            elif sync:
+                self._database.flush_wal(sync=True)
         self._unwritten = False
 
     def purge(self, engine: Engine, note: bytes) -> None:
