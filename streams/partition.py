@@ -10,6 +10,7 @@ from msgspec import Struct
 from producers.kafka.records import Divider, Entry, Opening, Snapshot, pack, unpack
 from producers.kafka.registry import Registry
 from streams.shard import Shard
+from streams.slices import Slice
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import check_run_name
 
@@ -103,8 +104,12 @@ class Partition:
         """With the log as it was when this worker took the partition over."""
         return self.position >= self._expected_by
 
-    def apply(self, offset: int, key: bytes, value: bytes, registry: Registry) -> Iterator[int]:
-        """Apply one record, a slice at a time. It may be left half done, and given again."""
+    def apply(self, offset: int, key: bytes, value: bytes, registry: Registry) -> None:
+        for work in self.slices(offset, key, value, registry):
+            work()
+
+    def slices(self, offset: int, key: bytes, value: bytes, registry: Registry) -> Iterator[Slice]:
+        """One record's work, to be run in turn. It may be left half done, and given again."""
         try:
             name = check_run_name(key.decode(errors="replace"))
             entry: Entry = unpack(value, Entry)
@@ -121,7 +126,7 @@ class Partition:
                 elif isinstance(entry, Snapshot):
                     shard.restore(entry)
                 else:
-                    yield from shard.apply(entry)
+                    yield from shard.slices(entry)
         self.position = offset + 1
         self._check_expected()
 

@@ -120,8 +120,7 @@ class _Purge:
             try:
                 for record in self.session.read(LOG, 0, number):
                     key, value = record.key or b"", record.value or b""
-                    for _ in partition.apply(record.offset, key, value, registry):
-                        pass
+                    partition.apply(record.offset, key, value, registry)
                 next_offset = cut
                 for shard in partition.shards.values():
                     if shard.error:

@@ -4,12 +4,13 @@ import logging
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
-from streams.slices import Slicer
+from streams.slices import Slice, Slicer
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.storage.store import Store
@@ -66,16 +67,15 @@ class Shard:
         self.capture()()
         return (Snapshot(self.run, key, value) for key, value in self._store.records())
 
-    def apply(self, entry: Batch | Changes) -> Iterator[int]:
-        """Apply the entry's steps that are new, yielding the size of each slice of them."""
+    def slices(self, entry: Batch | Changes) -> Iterator[Slice]:
+        """The entry's steps that are new."""
         if self.engine is None or entry.first > self.steps:
             self.stop_at_gap(entry.first)
             return
         with self._stopping_on_error():
-            for steps in self._slicer.apply(self.engine, entry, self.steps - entry.first):
-                self.steps += steps
-                yield steps
-                if self.error:  # It was deleted meanwhile.
+            for work in self._slicer.slices(self.engine, entry, self.steps - entry.first):
+                yield partial(self._advance, work)
+                if self.error:  # It failed, or was deleted meanwhile.
                     return
 
     def capture(self) -> Callable[[], None]:
@@ -115,6 +115,12 @@ class Shard:
         with suppress(TagreuseError):
             self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _advance(self, work: Slice) -> int:
+        before = self.steps
+        with self._stopping_on_error():
+            self.steps += work()
+        return self.steps - before
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:

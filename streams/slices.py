@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -38,12 +39,16 @@ PACE = Pace()
 """One for the process, as its engines share the GIL with its web routes."""
 
 
+Slice = Callable[[], int]
+"""Changes the engine, and says by how many steps. Nothing else here changes what a reader sees."""
+
+
 class Slicer:
     def __init__(self) -> None:
         self._size = 16
 
-    def apply(self, engine: Engine, entry: Batch | Changes, start: int) -> Iterator[int]:
-        """Apply the entry from its item `start` on, yielding the size of each slice."""
+    def slices(self, engine: Engine, entry: Batch | Changes, start: int) -> Iterator[Slice]:
+        """The entry from its item `start` on. Run each slice before asking for the next."""
         scored, apply_between = _unpack(engine, entry)
         places = np.flatnonzero(scored)
         grouped = any(Choice.parse(it).name == "folkrank" for it in engine.settings.algorithms)
@@ -53,19 +58,22 @@ class Slicer:
             coming = places[np.searchsorted(places, start) :][:fewest]
             if len(coming) and coming[0] < stop:
                 stop = max(stop, int(coming[-1]) + 1)
-            began = time.perf_counter()
-            apply_between(start, stop)
-            fitting = (stop - start) * PACE.seconds / (time.perf_counter() - began)
-            # A short slice at an entry's end is mostly overhead, so it moves the size only so far.
-            self._size = int(max(1, min(fitting, 2 * self._size), self._size / 4))
-            yield stop - start
+            yield partial(self._timed, apply_between, start, stop)
             start = stop
+
+    def _timed(self, apply_between: Callable[[int, int], object], start: int, stop: int) -> int:
+        began = time.perf_counter()
+        apply_between(start, stop)
+        fitting = (stop - start) * PACE.seconds / (time.perf_counter() - began)
+        # A short slice at an entry's end is mostly overhead, so it moves the size only so far.
+        self._size = int(max(1, min(fitting, 2 * self._size), self._size / 4))
+        return stop - start
 
 
 def _unpack(
     engine: Engine, entry: Batch | Changes
 ) -> tuple[np.ndarray, Callable[[int, int], object]]:
     if isinstance(entry, Batch):
-        posts = Posts.decode(entry.posts)
+        engine.prepare(posts := Posts.decode(entry.posts))
         return posts.columns.flags & SCORED, lambda a, b: engine.process(posts.slice(a, b))
     return np.ones(len(entry.changes)), lambda a, b: engine.apply(entry.changes[a:b])

@@ -14,7 +14,7 @@ from producers.kafka.sequencer import Routed, Sequencer
 from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, RUNS
 from streams.aggregator import Aggregator, Partial, heading
 from streams.partition import Partition
-from streams.slices import PACE
+from streams.slices import PACE, Slice
 from tagreuse_state.errors import TagreuseError
 
 if TYPE_CHECKING:
@@ -171,6 +171,9 @@ class Scoring(Stage):
     def __init__(self, worker: "Worker", tp: TP) -> None:
         super().__init__(worker, tp)
         self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
+        self.steady = asyncio.Lock()
+        """Keeps the engines as they are, for a request. It waits for one slice at most: making
+        room, summing and checkpoints take only `lock`."""
         self._published: dict[int, tuple[int, str | None]] = {}
         self._unsaved_steps = 0
         self._checkpoint_began = time.monotonic()
@@ -189,17 +192,18 @@ class Scoring(Stage):
         slices = self._slices(records)
         while self.active:
             async with self.lock:
-                steps = await asyncio.to_thread(next, slices, None)
-            if steps is None:
-                break
+                if not (work := await asyncio.to_thread(next, slices, None)):
+                    break
+                async with self.steady:
+                    steps = await asyncio.to_thread(work)
             self._unsaved_steps += steps
             self.worker.monitor.applied(steps)
         self.position = self.partition.position
 
-    def _slices(self, records: Sequence[Record]) -> Iterator[int]:
+    def _slices(self, records: Sequence[Record]) -> Iterator[Slice]:
         for record in records:
             key, value = record.key or b"", record.value or b""
-            yield from self.partition.apply(record.offset, key, value, self.worker.registry)
+            yield from self.partition.slices(record.offset, key, value, self.worker.registry)
 
     async def publish(self) -> bool:
         shards = self.partition.shards

@@ -90,7 +90,7 @@ class Worker:
         for number in run.partitions:
             stage = self.stages.get(TP(self.cluster.topic(LOG), number))
             if isinstance(stage, Scoring):
-                async with stage.lock:
+                async with stage.steady:
                     shard = stage.partition.shards.get(run.id)
                     ready = stage.active and stage.position is not None
                     if ready and shard and shard.error:

@@ -47,11 +47,15 @@ class Engine:
 
     def process(self, posts: Posts, on_ranked: Callable[[Rankings], None] | None = None) -> None:
         """Take the stream's next posts. `on_ranked` sees the lists, which aren't kept."""
-        # Room is made for the worst case, and pairs grow with the square of a post's tags.
-        shares = np.cumsum(posts.sizes**2 // 2) // _PAIRS_AT_ONCE
-        cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(posts)]
-        for start, stop in itertools.pairwise(cuts):
-            self._process(posts.slice(start, stop) if len(cuts) > 2 else posts, on_ranked)
+        for piece in _pieces(posts):
+            self._process(piece, on_ranked)
+
+    def prepare(self, posts: Posts) -> None:
+        """Do ahead of `process` what can take it long: enlarge tables and their indexes.
+
+        Larger ones are built aside, so another thread may read the engine meanwhile.
+        """
+        self._make_room(_pieces(posts)[0])
 
     def apply(self, changes: Iterable[Change]) -> int:
         """Take changes from a live feed, and return how many weren't repeats."""
@@ -100,8 +104,14 @@ class Engine:
         for number, model in enumerate(self.models):
             yield f"model{number}.", model.tables
 
+    def _make_room(self, posts: Posts) -> None:
+        self.state = make_room(self.state, Room.needed_by(posts))
+        for model in self.models:
+            model.make_room(self.state, posts)
+
     def _process(self, posts: Posts, on_ranked: Callable[[Rankings], None] | None) -> None:
-        state = self.state = make_room(self.state, Room.needed_by(posts))
+        self._make_room(posts)
+        state = self.state
         ours = (self.position + np.arange(len(posts))) % self.shards == self.shard
         scored = ours & (posts.columns.flags & SCORED > 0)
         blank = Rankings.blank(int(scored.sum()), len(self.settings.algorithms))
@@ -153,6 +163,13 @@ class Engine:
         revision.rename(state, user, posts, tags, to)
         for model in self.models:
             model.reinstate(state, posts)
+
+
+def _pieces(posts: Posts) -> list[Posts]:
+    """Room is made for the worst case, and pairs grow with the square of a post's tags."""
+    shares = np.cumsum(posts.sizes**2 // 2) // _PAIRS_AT_ONCE
+    cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(posts)]
+    return [posts.slice(*cut) for cut in itertools.pairwise(cuts)] if len(cuts) > 2 else [posts]
 
 
 def _create_models(settings: Settings) -> Iterator[Model]:

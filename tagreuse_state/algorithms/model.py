@@ -55,8 +55,11 @@ class Model(ABC):
         """The models for all the choices that name this class."""
         return [cls({column: choice}, seed) for column, choice in columns.items()]
 
+    def make_room(self, state: Folksonomy, posts: Posts) -> None:  # noqa: B027
+        """Let `tables` take these posts. Another thread may be asking for a suggestion."""
+
     def visitor(self, state: Folksonomy, posts: Posts) -> tuple[Any, ...] | None:
-        """Make room for these posts, and return what the compiled loop is to call for each.
+        """What the compiled loop is to call for each of these posts.
 
         That is a NamedTuple of arrays and tables, with a static kernel `visit(self, state, step,
         rankings)`. It is called when the post has been recorded but not yet counted.

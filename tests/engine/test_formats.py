@@ -46,7 +46,7 @@ def from_log(folder):
     log = sorted(folder.glob("log-*"))
     partition.open(registry, 0, len(log))
     for offset, record in enumerate(log):
-        list(partition.apply(offset, b"run", record.read_bytes(), registry))
+        partition.apply(offset, b"run", record.read_bytes(), registry)
     engine = partition.shards[0].engine
     partition.close()
     return engine

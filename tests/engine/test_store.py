@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import msgspec
 import numpy as np
@@ -11,6 +12,7 @@ from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
 from tagreuse_state.compiled.table import filled
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
 from tagreuse_state.storage.store import Store
 from tests.support import traces
@@ -65,6 +67,36 @@ def test_a_checkpoint_costs_what_changed(tmp_path):
         store.write(first := store.capture(engine))
         engine.apply([Post("u1", "r2", ["t3", "all"], 2.0)])
         assert store.capture(engine).size < 5000 < 1_000_000 < first.size
+
+
+@pytest.mark.parametrize("counts", [(40_000,), (5, 40_000), (40_000, 5)])
+def test_a_written_checkpoint_of_any_size_outlives_a_crash(tmp_path, counts):
+    engine = Engine(SETTINGS)
+    with Store(tmp_path / "open") as store:
+        for turn, count in enumerate(counts):
+            engine.apply(Post(f"u{n}", f"r{turn}.{n}", [f"t{n}"], 1.0) for n in range(count))
+            store.write(store.capture(engine), sync=False)
+        shutil.copytree(tmp_path / "open", tmp_path / "crashed")
+    with Store(tmp_path / "crashed") as store:
+        assert_same_tables(engine, store.load()[0])
+
+
+def test_preparing_enlarges_tables_aside_and_changes_nothing():
+    engine, untouched = (Engine(Settings(Split("all"), tuple(ALGORITHMS))) for _ in range(2))
+    for each in engine, untouched:
+        each.apply(random_changes(random.Random(5), 10))
+    posts = Posts.of([Post(f"u{n}", f"r{n}.", [f"t{n}", "a"], 1e9, f"w{n}") for n in range(999)])
+    old = engine.state.posts
+    old_slots = old.slots.copy()
+    engine.prepare(posts)
+    np.testing.assert_array_equal(old.slots, old_slots)
+    assert len(engine.state.posts.slots) > len(old_slots)
+    assert_same_tables(engine, untouched)
+
+    prepared = engine.tables()
+    engine.process(posts)
+    enlarged = {name for name, table in engine.tables().items() if table is not prepared[name]}
+    assert enlarged == {"outcomes"}
 
 
 def test_ids_are_forgotten_oldest_first_across_restarts(tmp_path, monkeypatch):

@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from collections import deque
 from pathlib import Path
 
 import msgspec
@@ -48,7 +47,7 @@ def sequence(sequencer, *messages, name="run"):
 
 def read(partition, log, registry):
     for offset in range(partition.position, len(log)):
-        deque(partition.apply(offset, b"run", log[offset], registry), 0)
+        partition.apply(offset, b"run", log[offset], registry)
 
 
 def opened(folder, log, registry, start=0):
@@ -79,7 +78,7 @@ def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
             partition = opened(folder, log, registry)
             read(partition, log[:end], registry)
             if end < len(log):
-                next(partition.apply(end, b"run", log[end], registry), None)  # Left half done.
+                next(partition.slices(end, b"run", log[end], registry), int)()  # Left half done.
                 write = partition.capture()
                 if dice.random() < 0.7:
                     write()

@@ -30,8 +30,10 @@ class Adaptive(Model):
         self._evidence = Evidence.for_tags(0)
         self._run = Pass.blank(self._hidden)
 
-    def visitor(self, state: Folksonomy, posts: Posts) -> Ranker:
+    def make_room(self, state: Folksonomy, posts: Posts) -> None:
         self._make_room(state, posts.columns.titles, len(posts), int(posts.sizes.sum()))
+
+    def visitor(self, state: Folksonomy, posts: Posts) -> Ranker:
         return self._ranker(state, posts.columns.titles)
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:

@@ -108,11 +108,12 @@ class Pitf(Model):
             seed % 2**31,
         )
 
+    def make_room(self, state: Folksonomy, posts: Posts) -> None:
+        self._with_room(len(posts), int(posts.sizes.sum()))
+
     def visitor(self, state: Folksonomy, posts: Posts) -> _Visitor:
-        assignments = int(posts.sizes.sum())
-        factors = self._with_room(len(posts), assignments)
-        candidates = _Candidates.for_tags(used(state.tags) + assignments)
-        return _Visitor(factors, self._training, self._column, candidates)
+        candidates = _Candidates.for_tags(used(state.tags) + int(posts.sizes.sum()))
+        return _Visitor(Factors(**self.tables), self._training, self._column, candidates)
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         _relearn(self._with_room(0, 1), self._training, state, posts)
