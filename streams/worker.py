@@ -107,11 +107,11 @@ class Worker:
         except KafkaError as error:
             raise Unavailable(f"Kafka did not confirm the message: {error}") from error
 
-    def health(self) -> tuple[bool, dict[str, Any]]:
+    def health(self) -> dict[str, Any]:
         """A stopped run is listed, but leaves the worker healthy: a restart wouldn't help it."""
         status = "rebalancing" if self.rebalancing else "no broker" if self.link.broken else "ok"
         shards = [shard for _, shard in self._shards()]
-        return status == "ok", {
+        return {
             "status": status,
             "workers": len(self.assignor.urls),
             "runs": sorted({shard.name for shard in shards}),

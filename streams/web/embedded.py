@@ -34,7 +34,8 @@ class Embedded:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._runs: dict[str, LiveRun] = {}
-        self._waiting: dict[str, list[tuple[Sequence[Change], asyncio.Future[None]]]] = {}
+        self._waiting: dict[str, tuple[list[Change], asyncio.Event]] = {}
+        """By run: the changes for its next write, and what their requests wait on."""
         self._rejects = 0
         self._monitor = Monitor(self._readings)
         self.prometheus = self._monitor.registry
@@ -72,14 +73,13 @@ class Embedded:
             run.engine.settings.check_takes_changes()
         except TagreuseError as error:
             raise Refusal(409, str(error)) from error
-        loop = asyncio.get_running_loop()
         for start in range(0, len(changes), _CHANGES_AT_ONCE):
             if name not in self._waiting:
-                loop.call_soon(self._commit, name)
-            saved = loop.create_future()
-            piece = changes[start : start + _CHANGES_AT_ONCE]
-            self._waiting.setdefault(name, []).append((piece, saved))
-            await saved
+                self._waiting[name] = [], asyncio.Event()
+                asyncio.get_running_loop().call_soon(self._commit, name)
+            waiting, done = self._waiting[name]
+            waiting += changes[start : start + _CHANGES_AT_ONCE]
+            await done.wait()
             if run.failure:
                 raise Refusal(503, run.failure)
 
@@ -92,8 +92,7 @@ class Embedded:
 
     def _commit(self, name: str) -> None:
         """One write to disk for all the requests that came in together."""
-        run, waiting = self._runs[name], self._waiting.pop(name)
-        changes = [change for piece, _ in waiting for change in piece]
+        run, (changes, done) = self._runs[name], self._waiting.pop(name)
         try:
             if not run.failure:
                 with self._monitor.checkpoint_seconds.time():
@@ -101,9 +100,7 @@ class Embedded:
         except TagreuseError:
             log.error(f"{name}: {run.failure}")
         finally:
-            for _, saved in waiting:
-                if not saved.cancelled():
-                    saved.set_result(None)
+            done.set()
 
     def _find(self, name: str, create: bool = False) -> LiveRun:
         """A run that was built or restored since the start is opened when first asked for."""
@@ -126,7 +123,7 @@ class Embedded:
     def _open(self, name: str) -> LiveRun:
         run = self._runs[name] = LiveRun(self._root / name)
         algorithm = suggestions.warm_up(run.engine)
-        run.engine.tally()
+        run.engine.tally()  # The first one sums every scored post.
         log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
         return run
 

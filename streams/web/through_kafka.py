@@ -34,7 +34,7 @@ class ThroughKafka:
         self.prometheus = worker.monitor.registry
 
     def health(self) -> dict[str, Any]:
-        return self._worker.health()[1]
+        return self._worker.health()
 
     async def runs(self) -> list[dict[str, Any]]:
         return [self._report(name, run) for name, run in self._worker.registry.runs.items()]

@@ -26,13 +26,13 @@ class StoredRun(NamedTuple):
         from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
 
         assert self.state
-        if not is_run(self.state / self.name):
-            others = ", ".join(sorted(it.name for it in self.state.iterdir() if is_run(it)))
-            raise TagreuseError(
-                f"{self.state} has no run named {self.name}; it has {others or 'none'}"
+        if not is_run(folder := self.state / self.name):
+            others = (
+                ", ".join(sorted(it.name for it in self.state.iterdir() if is_run(it))) or "none"
             )
+            raise TagreuseError(f"{self.state} has no run named {self.name}; it has {others}")
         try:
-            run = LiveRun(self.state / self.name)
+            run = LiveRun(folder)
         except HalfBuilt:
             raise
         except TagreuseError as error:

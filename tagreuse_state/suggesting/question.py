@@ -21,9 +21,7 @@ class Question(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     prefix: Annotated[Tag, Meta(description="The part of a tag typed so far.")] = ""
     given: Annotated[Tags, Meta(description="Tags already chosen.")] = []
     k: Annotated[int, Meta(ge=1, le=MAX_SUGGESTIONS, description="How many tags.")] = 10
-    time: Annotated[
-        float, Meta(ge=0, le=LATEST_TIME, description="Unix seconds or ISO 8601. Default: now.")
-    ] = msgspec.field(default_factory=now)
+    time: Annotated[float, Meta(ge=0, le=LATEST_TIME)] = msgspec.field(default_factory=now)
     algorithm: Annotated[Tag, Meta(description="Default: adaptive, if the run has it.")] = ""
 
 

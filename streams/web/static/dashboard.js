@@ -111,7 +111,7 @@ function drawChart(svg, points, algorithms) {
   });
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
   svg.setAttribute("aria-label", `${metric} of each algorithm, by the number of scored posts`);
-  svg.replaceChildren(...shapes);
+  update(svg, shapes);
 }
 
 const colour = (index) => COLOURS[index % COLOURS.length];
@@ -135,10 +135,8 @@ function showAccuracy(report, curve) {
     (curve.shards > 1 ? `, over one of the ${curve.shards} shards` : "") +
     `. Recent: the last ${whole(report.recent?.scored ?? 0)} scored posts.`;
 
-  const menu = form.elements.algorithm;
-  if ([...menu.options].slice(1).map((option) => option.value).join() !== algorithms.join() || !menu.length) {
-    menu.replaceChildren(new Option("the run's default", ""), ...algorithms.map((it) => new Option(it)));
-  }
+  const options = algorithms.map((it) => new Option(it, it));
+  update(form.elements.algorithm, [new Option("the run's default", ""), ...options]);
 }
 
 async function suggest() {
