@@ -63,8 +63,10 @@ class Shard:
             self.load()
 
     def snapshot(self) -> Iterator[Snapshot]:
-        assert self._store
+        assert self._store and self.engine
         self.capture()()
+        # The store may have begun as an earlier snapshot, which holds users erased since.
+        self._store.purge(self.engine, pack(Note(self.steps)))
         return (Snapshot(self.run, key, value) for key, value in self._store.records())
 
     def slices(self, entry: Batch | Changes) -> Iterator[Slice]:

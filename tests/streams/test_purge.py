@@ -88,6 +88,19 @@ def test_a_purge_leaves_no_trace_and_changes_nothing_else(tmp_path):
             assert not traces(broker.folder, SECRETS)
 
 
+def test_a_user_who_is_in_one_purges_snapshot_is_erased_by_the_next(rig):
+    def in_the_log():
+        log = b"".join(record.value for record in rig.records(LOG))
+        return {secret for secret in SECRETS if secret in log}
+
+    send(rig, [*others(0, 20), HERS | {"tags": ["zelda-tag"]}])
+    purge(rig.cluster)
+    assert in_the_log() == set(SECRETS[:4])
+    send(rig, [{"kind": "erase", "user": HERS["user"]}])
+    purge(rig.cluster)
+    assert not in_the_log()
+
+
 def test_posts_behind_an_open_transaction_survive(rig):
     with rig.open_transaction("app", json.dumps(others(0, 1)[0]).encode(), seconds=5):
         send(rig, others(1, 10))
