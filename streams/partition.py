@@ -97,7 +97,7 @@ class Partition:
             for name, run in registry.runs.items()
             if self.number in run.partitions
         ]
-        self._check_expected()
+        self._check_expected(registry)
 
     @property
     def caught_up(self) -> bool:
@@ -128,7 +128,7 @@ class Partition:
                 else:
                     yield from shard.slices(entry)
         self.position = offset + 1
-        self._check_expected()
+        self._check_expected(registry)
 
     @property
     def unsaved(self) -> bool:
@@ -170,10 +170,12 @@ class Partition:
             return shard is not None and shard.error is not None
         return steps is not None and shard.steps >= steps
 
-    def _check_expected(self) -> None:
+    def _check_expected(self, registry: Registry) -> None:
         """A run whose last records are gone has no later one to reveal the gap."""
         while self.caught_up and self._expected:
             name, run, steps = self._expected.pop()
+            if registry.has_deleted(name, run):
+                continue
             shard = self._shard(name, run)
             if shard.engine is None or shard.steps < steps:
                 shard.stop_at_gap(steps)

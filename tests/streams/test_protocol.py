@@ -158,6 +158,15 @@ def test_a_bookmark_ahead_of_the_state_makes_the_partition_read_again(tmp_path):
     assert opened(tmp_path, log, registry).position == 0
 
 
+def test_a_run_that_is_deleted_during_a_rebuild_leaves_no_gap(tmp_path):
+    sequencer = Sequencer(Registry(1))
+    log = sequence(sequencer, post(1))[0]
+    partition = opened(tmp_path, log, sequencer.registry)
+    sequence(sequencer, Delete())
+    read(partition, log, sequencer.registry)
+    assert not partition.shards
+
+
 def test_an_algorithm_that_this_worker_lacks_stops_its_run(tmp_path):
     sequencer = Sequencer(Registry(1))
     log = sequence(sequencer, Start(Plan(Settings(algorithms=("from_the_future",)))), post(1))[0]
