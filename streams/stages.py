@@ -10,7 +10,7 @@ from faust.types import TP
 
 from producers.kafka.records import pack, unpack
 from producers.kafka.registry import Registry
-from producers.kafka.sequencer import Routed, Sequencer
+from producers.kafka.sequencer import Messages, Sequencer
 from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, RUNS
 from streams.aggregator import Aggregator, Partial, heading
 from streams.partition import Partition
@@ -121,24 +121,14 @@ class Sequencing(Stage):
 
     async def open(self) -> None:
         registry: Registry = unpack(pack(await self.worker.fresh_registry()), Registry)
-        self._sequencer = Sequencer(registry)
         start, self.end = await self.worker.link.bounds(self.tp)
-        if registry.position > self.end:
-            raise TagreuseError(
-                f"Kafka has lost records: {self.tp.topic} ends at {self.end:,}, but had been read "
-                f"to {registry.position:,}. Delete all {self.worker.cluster.topic('*')} topics."
-            )
-        if start > registry.position:
-            self._sequencer.skip_to(start)
+        self._sequencer = Sequencer.resume(registry, start, self.end, self.worker.cluster)
         self.position = registry.position
 
     async def consume(self, records: Sequence[Record]) -> None:
         async with self.lock:
-            await asyncio.to_thread(self._feed, records)
-            entries, dead = self._sequencer.drain()
-            partitions = {partition for routed in entries for partition in routed.partitions}
-            await asyncio.gather(*(self._append(entries, partition) for partition in partitions))
-            letters = [(str(it.offset).encode(), msgspec.json.encode(it)) for it in dead]
+            entries, letters = await asyncio.to_thread(self._sequencer.sequence, records)
+            await asyncio.gather(*map(self._append, entries.keys(), entries.values()))
             await self.worker.link.send(DEAD, letters)
             self.position = self._sequencer.registry.position
 
@@ -154,15 +144,10 @@ class Sequencing(Stage):
     def republish(self) -> None:
         self._saved = None
 
-    def _feed(self, records: Sequence[Record]) -> None:
-        for record in records:
-            self._sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
-
-    async def _append(self, entries: list[Routed], partition: int) -> None:
+    async def _append(self, partition: int, entries: Messages) -> None:
         # One at a time: if a later entry got in while an earlier one failed, that would be a gap.
-        for name, partitions, entry in entries:
-            if partition in partitions:
-                await self.worker.link.send(LOG, [(name.encode(), pack(entry))], partition)
+        for entry in entries:
+            await self.worker.link.send(LOG, [entry], partition)
 
 
 class Scoring(Stage):
