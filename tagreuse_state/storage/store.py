@@ -34,7 +34,7 @@ from tagreuse_state.settings import Settings
 FORMAT_VERSION = 1
 _MANIFEST = b"manifest"
 _SEGMENT_BYTES = 8 << 20
-_FLUSHED_BYTES = 4 << 20
+_FLUSHED_BYTES = 1 << 20
 """A checkpoint this large goes straight to its final file, and not also through RocksDB's log."""
 _SEGMENT_COST = 4096
 """What reading one more segment is worth, in bytes."""
