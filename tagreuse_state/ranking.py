@@ -65,30 +65,31 @@ def select_best(
     Scores that agree to 12 significant digits tie, or rounding noise would decide. The earlier
     candidate then wins or, by popularity, the tag on more posts and then the one seen first.
     """
-    count = 0
+    def beats(tag: int, score: float, place: int) -> bool:
+        rival = best_scores[place]
+        if abs(score - rival) > _TIE * abs(rival):
+            return bool(score > rival)
+        return ties_by_popularity and _more_popular(known_tags, tag, best_tags[place])
+
+    count, room = 0, len(best_tags)
     floor = NOT_OFFERED
     for candidate in range(len(tags)):
         tag, score = tags[candidate], scores[candidate]
         if not score > floor:
             continue
-        place = count
-        while place:
-            rival = best_scores[place - 1]
-            if abs(score - rival) > _TIE * abs(rival):
-                if score < rival:
-                    break
-            elif not (ties_by_popularity and _more_popular(known_tags, tag, best_tags[place - 1])):
-                break
-            if place < len(best_tags):
-                best_tags[place], best_scores[place] = best_tags[place - 1], rival
+        if count < room:
+            count += 1
+        elif not beats(tag, score, room - 1):
+            continue
+        place = count - 1
+        while place > 0 and beats(tag, score, place - 1):
+            best_tags[place], best_scores[place] = best_tags[place - 1], best_scores[place - 1]
             place -= 1
-        if place < len(best_tags):
-            best_tags[place], best_scores[place] = tag, score
-            count = min(count + 1, len(best_tags))
-            if count == len(best_tags):
-                floor = best_scores[count - 1]
-                if ties_by_popularity:
-                    floor -= 2 * _TIE * abs(floor) + 1e-300
+        best_tags[place], best_scores[place] = tag, score
+        if count == room:
+            floor = best_scores[room - 1]
+            if ties_by_popularity:
+                floor -= 2 * _TIE * abs(floor) + 1e-300
     return count
 
 

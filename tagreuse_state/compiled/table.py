@@ -135,14 +135,14 @@ def pair_key(first: int, second: int) -> int:
 @inlined
 def find(table: Table, key: int) -> int:
     """The row with this key, or 0."""
-    row: int = table.slots[_locate(table, key, True)] & len(table.slots) - 1
+    row: int = table.slots[_locate(table, key, True)] & _mask(table)
     return row
 
 
 @inlined
 def find_either_way(table: Table, key: int) -> int:
     """`find`, for keys that are as often absent as not: only a collision takes a branch."""
-    row: int = table.slots[_first_slot(table, key)] & len(table.slots) - 1
+    row: int = table.slots[_first_slot(table, key)] & _mask(table)
     unless_empty = -row >> 63
     return row if table.rows[row].key == key & unless_empty else find(table, key)
 
@@ -150,7 +150,7 @@ def find_either_way(table: Table, key: int) -> int:
 @inlined
 def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
-    slot, mask = _locate(table, key, True), len(table.slots) - 1
+    slot, mask = _locate(table, key, True), _mask(table)
     if not table.slots[slot]:
         added = append(table, 1)
         table.rows[added].key = key
@@ -168,7 +168,7 @@ def expect(table: Table, key: int) -> None:
 @inlined
 def expect_row(table: Table, key: int) -> int:
     """Start fetching the row that most likely has this key, and return it, or 0."""
-    row: int = table.slots[_locate(table, key, False)] & len(table.slots) - 1
+    row: int = table.slots[_locate(table, key, False)] & _mask(table)
     prefetch(table.rows, row)
     return row
 
@@ -183,14 +183,20 @@ def scramble(value: int) -> int:
 
 
 @inlined
+def _mask(table: Table) -> int:
+    """Visibly not negative, which spares each look-up numba's wrapping of negative indexes."""
+    return len(table.slots) - 1 & 0xFFFFFFFF
+
+
+@inlined
 def _first_slot(table: Table, key: int) -> int:
-    return scramble(key + table.head.salt) & len(table.slots) - 1
+    return scramble(key + table.head.salt) & _mask(table)
 
 
 @inlined
 def _locate(table: Table, key: int, surely: bool) -> int:
     """The key's slot, or the empty one where it belongs. Unless `surely`, it reads no row."""
-    slot, mask = _first_slot(table, key), len(table.slots) - 1
+    slot, mask = _first_slot(table, key), _mask(table)
     check = _check_bits(scramble(key + table.head.salt), mask)
     while True:
         held = table.slots[slot]
