@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Rows, Table, filled, new_table, row_type, used, with_room
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import carries
-from tagreuse_state.metrics import LISTED, MEANS
+from tagreuse_state.memory.learning import uses_of
+from tagreuse_state.metrics import LIST_LENGTH, LISTED, MEANS
 from tagreuse_state.ranking import SCORED_POST, Rankings
 from tagreuse_state.tally import metric_sums
 
@@ -47,8 +47,9 @@ def _judge(posts: Table, assignments: Table, rankings: Rankings, hits: NDArray[n
     for slot in range(len(hits)):
         post = posts.rows[rankings.posts[slot].post]
         for column in range(hits.shape[1]):
-            word = 0
-            for rank, tag in enumerate(rankings.tags[slot, column]):
-                if tag:
-                    word |= LISTED | carries(assignments, post, tag) << rank
+            word = LISTED * (rankings.tags[slot, column, 0] > 0)
+            for use in uses_of(post):
+                tag = assignments.rows[use].tag
+                for rank in range(LIST_LENGTH):
+                    word |= (rankings.tags[slot, column, rank] == tag) << rank
             hits[slot, column] = word
