@@ -23,7 +23,7 @@ CHECKPOINT_POSTS = 30_000
 """Sooner after this many: a small checkpoint is written while the engine goes on."""
 _STEP_SECONDS = 0.25
 _FIRST_POSTS = 1024
-_FEWEST_SCORED = 64
+_FEWEST_SCORED, _MOST_SCORED = 64, 4096
 
 OnRanked = Callable[[Engine, Rankings], None]
 
@@ -115,7 +115,7 @@ def _steps(
             elif len(step) == most_posts:
                 most_posts *= 2
             elif stop < len(posts):
-                most_scored *= 2
+                most_scored = min(most_scored * 2, _MOST_SCORED)
             start = stop
             if on_progress:
                 on_progress(engine.position)
