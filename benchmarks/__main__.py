@@ -1,6 +1,7 @@
 """`python -m benchmarks [NAME...]` runs the benchmarks and prints a Markdown table."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -25,6 +26,7 @@ def main(chosen: list[str]) -> None:
     ]
     if unknown := set(chosen) - set(names):
         sys.exit(f"No benchmark is named {', '.join(unknown)}. There are: {', '.join(names)}.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     print("| Work | tagreuse | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
     for name in chosen or names:
         try:

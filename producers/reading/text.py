@@ -43,6 +43,12 @@ def pieces(file: File, reading: Reading, size: int | None = None) -> Iterator[st
 
 
 def _detect(file: File, chunk: bytes, reading: Reading) -> str:
+    # chardet would give up on UTF-8 at one bad byte, which would garble all the others.
+    as_utf8 = chunk.decode(errors="ignore")
+    broken = len(chunk) - len(as_utf8.encode())
+    if len(as_utf8.encode()) - len(as_utf8) > broken and b"\0" not in chunk:
+        return "utf-8"
+
     import chardet
 
     found = chardet.detect(
@@ -53,10 +59,6 @@ def _detect(file: File, chunk: bytes, reading: Reading) -> str:
             f"{file.label} is the wrong kind of file: it holds {found['mime_type']} data, "
             "not a tag log. If it is an archive, unpack it first."
         )
-    as_utf8 = chunk.decode(errors="ignore")
-    broken = len(chunk) - len(as_utf8.encode())
-    if found["encoding"] == "Windows-1252" and len(as_utf8.encode()) - len(as_utf8) > broken:
-        return "utf-8"  # chardet gives up on it at one bad byte, which would garble all the others
     if not found["encoding"].lower().startswith("utf-8"):
         reading.note(f"{found['encoding']} text")
     return found["encoding"]

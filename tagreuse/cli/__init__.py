@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import logging
+import os
 import pkgutil
 from typing import Any
 
@@ -48,6 +49,8 @@ def main() -> None:
     # Searching the libraries' many lasting objects for garbage would slow a short run by a fifth.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # No product here is large, and idle BLAS threads spin on a core that the loader could use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logger = logging.getLogger("tagreuse")
     logger.handlers = [Notes()]
     logger.setLevel(logging.INFO)
