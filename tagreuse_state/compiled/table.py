@@ -28,7 +28,7 @@ Rows: TypeAlias = Any
 MAX_ROWS = 2**31 - 1
 _GENEROUS_BYTES = 512 << 20
 _LARGE_BYTES = 4 << 20
-_SPARSE_SLOTS = 1 << 20
+_CACHED_SLOTS = 1 << 20
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
 
 
@@ -96,7 +96,7 @@ def with_room(table: Table, extra: int) -> Table:
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
-    wanted = max(needed * 3 // 2, min(needed * 4, _SPARSE_SLOTS - 1))
+    wanted = max(needed * 3 // 2, min(needed * 4, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ()):
         table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32))
         _index(table.slots, np.ascontiguousarray(filled(table)["key"]), table.head["salt"])
@@ -142,6 +142,8 @@ def find(table: Table, key: int) -> int:
 @inlined
 def find_either_way(table: Table, key: int) -> int:
     """`find`, for keys that are as often absent as not: only a collision takes a branch."""
+    if outgrows_cache(table):  # Reading a colliding row would cost more than the branch.
+        return find(table, key)
     row: int = table.slots[_first_slot(table, key)] & _mask(table)
     unless_empty = -row >> 63
     return row if table.rows[row].key == key & unless_empty else find(table, key)
@@ -157,6 +159,11 @@ def find_or_add(table: Table, key: int) -> int:
         table.slots[slot] = _check_bits(scramble(key + table.head.salt), mask) | added
     row: int = table.slots[slot] & mask
     return row
+
+
+@inlined
+def outgrows_cache(table: Table) -> bool:
+    return len(table.slots) > _CACHED_SLOTS
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Table, find_either_way
+from tagreuse_state.compiled.table import Row, Table, expect, find_either_way, outgrows_cache
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import tag_pair_key
 from tagreuse_state.ranking import Query
@@ -105,8 +105,10 @@ def spread(
             strengths[place] += weight * together / (max(either, 1) if as_jaccard else 1)
 
     add(candidates.places[context] - 1, source.posts)
-    # Join from the shorter side: either can be huge.
-    if source.pairs <= len(strengths):
+    # Join from the cheaper side: either can be huge. Beyond the cache, each step along a chain
+    # waits for memory, while look-ups can all wait at once.
+    far = outgrows_cache(tag_pairs)
+    if source.pairs * (8 if far else 1) <= len(strengths):
         row = source.latest_pair
         while row:
             pair = tag_pairs.rows[row]
@@ -114,6 +116,8 @@ def spread(
             add(candidates.places[lower + higher - context] - 1, pair.count)
             row = pair.next_of_lower if lower == context else pair.next_of_higher
     else:
+        for place in range(len(strengths) if far else 0):
+            expect(tag_pairs, tag_pair_key(candidates.tags[place], context))
         for place in range(len(strengths)):
             key = tag_pair_key(candidates.tags[place], context)
             add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)
