@@ -4,7 +4,7 @@ A table is an array of records that only grows at the end, so a row's number is 
 Row 0 is never used and stays zero. Hence 0 means "none" in every link, a fresh row is an empty
 one, and an unknown user or pair reads as one with nothing counted.
 
-A table whose rows have a `key` also has a hash index, which is derived and never stored. Kernels
+A table whose rows start with a `key` also has a hash index, which is derived and never stored. Kernels
 change rows through `edit`, so that a checkpoint knows what to write.
 """
 
@@ -29,6 +29,7 @@ MAX_ROWS = 2**31 - 1
 _GENEROUS_BYTES = 512 << 20
 _LARGE_BYTES = 4 << 20
 _CACHED_SLOTS = 1 << 20
+_KEY = np.dtype([("key", "i8")])
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
 
 
@@ -97,9 +98,10 @@ def with_room(table: Table, extra: int) -> Table:
         table = table._replace(rows=rows, journal=journal)
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
     wanted = max(needed * 3 // 2, min(needed * 4, _CACHED_SLOTS - 1))
-    if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ()):
+    if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:
         table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32))
-        _index(table.slots, np.ascontiguousarray(filled(table)["key"]), table.head["salt"])
+        if size > 1:
+            _index(table.slots, filled(table).getfield(_KEY), table.head["salt"])
     return table
 
 
@@ -221,12 +223,12 @@ def _check_bits(hashed: int, mask: int) -> int:
 
 
 @entry
-def _index(slots: NDArray[np.uint32], keys: NDArray[np.int64], salt: int) -> None:
+def _index(slots: NDArray[np.uint32], rows: Rows, salt: int) -> None:
     mask = len(slots) - 1
-    for row in range(len(keys)):
-        prefetch(slots, scramble(keys[min(row + 24, len(keys) - 1)] + salt) & mask)
-        if keys[row]:
-            hashed = scramble(keys[row] + salt)
+    for row in range(len(rows)):
+        prefetch(slots, scramble(rows[min(row + 48, len(rows) - 1)].key + salt) & mask)
+        if rows[row].key:
+            hashed = scramble(rows[row].key + salt)
             slot = hashed & mask
             while slots[slot]:
                 slot = (slot + 1) & mask
