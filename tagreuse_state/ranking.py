@@ -65,6 +65,7 @@ def select_best(
     Scores that agree to 12 significant digits tie, or rounding noise would decide. The earlier
     candidate then wins or, by popularity, the tag on more posts and then the one seen first.
     """
+
     def beats(tag: int, score: float, place: int) -> bool:
         rival = best_scores[place]
         if abs(score - rival) > _TIE * abs(rival):

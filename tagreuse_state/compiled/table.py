@@ -4,8 +4,8 @@ A table is an array of records that only grows at the end, so a row's number is 
 Row 0 is never used and stays zero. Hence 0 means "none" in every link, a fresh row is an empty
 one, and an unknown user or pair reads as one with nothing counted.
 
-A table whose rows start with a `key` also has a hash index, which is derived and never stored. Kernels
-change rows through `edit`, so that a checkpoint knows what to write.
+A table whose rows start with a `key` also has a hash index, which is derived and never stored.
+Kernels change rows through `edit`, so that a checkpoint knows what to write.
 """
 
 import mmap

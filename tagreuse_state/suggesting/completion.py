@@ -77,7 +77,8 @@ class Completer:
         self._words = _Vocabulary(state.text, state.tags, state.user_tags)
         self._user, self._user_row = user, state.users.rows[user]
         self._min_people = min_people
-        self._typed = np.frombuffer(bytearray(typed.encode()), np.uint8)
+        folded = typed.replace("\u03c2", "\u03c3").replace("i\u0307", "i")  # as `_letter` does
+        self._typed = np.frombuffer(bytearray(folded.encode()), np.uint8)
 
     def levels(self, tags: TagRows) -> NDArray[np.int8]:
         """How well each tag completes the text. One that the user may not see is no match."""
@@ -129,12 +130,29 @@ def _possible(blocks: _Blocks, block: int, typed: Bytes, level: int) -> int:
 
 
 @inlined
+def _letter(text: Bytes, place: int) -> tuple[int, int]:
+    """A tag's byte, and the next one's place, as it would be typed.
+
+    Lower-casing gives a word's last Σ a form of its own (CF 82 for CF 83), and İ a dot (CC 87).
+    """
+    byte, after = text[place], place + 1
+    if byte == 0x82 and place and text[place - 1] == 0xCF:
+        return 0x83, after
+    if byte == 0x69 and after + 1 < len(text) and text[after] == 0xCC and text[after + 1] == 0x87:
+        return byte, after + 2
+    return byte, after
+
+
+@inlined
 def _level(words: _Vocabulary, tag: int, typed: Bytes) -> int:
     row = words.tags.rows[tag]
     text = words.text.rows[row.text_start :][: row.text_length]
     for start in range(len(text) - len(typed) + 1):
-        same = 0
-        while same < len(typed) and text[start + same] == typed[same]:
+        same, place = 0, start
+        while same < len(typed) and place < len(text):
+            byte, place = _letter(text, place)
+            if byte != typed[same]:
+                break
             same += 1
         if same == len(typed):
             return WITHIN if start else AT_START
@@ -150,8 +168,10 @@ def _update(
     blocks: _Blocks,
 ) -> None:
     for tag in range(first_tag, words.tags.head.used):
-        name, before = words.tags.rows[tag], _START
-        for byte in words.text.rows[name.text_start :][: name.text_length]:
+        name, place, before = words.tags.rows[tag], 0, _START
+        text = words.text.rows[name.text_start :][: name.text_length]
+        while place < len(text):
+            byte, place = _letter(text, place)
             blocks.holders[_hash(before, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
             blocks.holders[_hash(_ANY, byte), tag // _BLOCK] |= 1 << tag % _BLOCK
             before = byte

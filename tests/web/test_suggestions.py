@@ -45,6 +45,18 @@ def test_matching_ignores_case_and_composition(tagger):
     assert tags(tagger, "ada", prefix="本") == ["日本語"]
 
 
+@pytest.mark.parametrize(
+    ("tag", "prefixes"),
+    [("ΟΔΟΣΗΜΑ", ["ΟΔΟΣ", "οδος", "ΟΣ"]), ("ΟΔΟΣ", ["οδοσ"]), ("İstanbul", ["ist", "IST", "İst"])],
+)
+def test_matching_ignores_letters_that_lower_case_in_two_ways(tagger, tag, prefixes):
+    tagger.learn("ada", "r", [tag])
+    by_three(tagger, "other", tag)
+    for prefix in prefixes:
+        assert tags(tagger, "ada", prefix=prefix) == [tag]
+        assert tags(tagger, "new", prefix=prefix) == [tag.lower()]
+
+
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.text("abé", min_size=1, max_size=4), st.integers(0, 3)), max_size=40),
