@@ -60,6 +60,10 @@ class Stage:
         """Take records from `position` on, as many as it likes, and move `position`."""
         raise NotImplementedError
 
+    async def pass_over(self, offset: int) -> None:
+        """There are no records from `position` up to this offset."""
+        self.position = offset
+
     async def publish_if_due(self) -> None:
         if self.active and time.monotonic() - self._published_at >= PUBLISH_SECONDS:
             began = time.monotonic()
@@ -131,6 +135,10 @@ class Sequencing(Stage):
             await asyncio.gather(*map(self._append, entries.keys(), entries.values()))
             await self.worker.link.send(DEAD, letters)
             self.position = self._sequencer.registry.position
+
+    async def pass_over(self, offset: int) -> None:
+        async with self.lock:
+            self.position = self._sequencer.registry.position = offset
 
     async def publish(self) -> bool:
         async with self.lock:  # So all that the registry counts is in the log.

@@ -28,10 +28,14 @@ SESSION_SECONDS = 6
 
 
 class Fetch(NamedTuple):
-    """The value of an event: a partition's records, from the offset `start` on."""
+    """The value of an event: a partition's records, from the offset `start` up to `stop`.
+
+    There are none if those offsets held only a transaction's marker or its aborted records.
+    """
 
     tp: TP
     start: int
+    stop: int
     records: list[Any]
 
 
@@ -125,15 +129,21 @@ class Consumer(driver.Consumer):
         found = await self.client.getmany(*(TopicPartition(*tp) for tp in wanted), timeout_ms=500)
         if generation != assignor.generation:
             return []  # A new assignment starts from the committed offsets.
-        fetches = [Fetch(TP(*tp), wanted[tp], records) for tp, records in found.items()]
-        self._handed |= {it.tp: (generation, it.records[-1].offset + 1) for it in fetches}
+        fetches = []
+        for tp, start in wanted.items():
+            records = found.get(tp, [])
+            stop = records[-1].offset + 1 if records else await self.client.position(tp)
+            if stop > start:
+                fetches.append(Fetch(tp, start, stop, records))
+                self._handed[tp] = generation, stop
         return fetches
 
     def _message(self, fetch: Fetch) -> ConsumerMessage:
-        last = fetch.records[-1]
-        message = self._to_message(fetch.tp, last)
-        message.key, message.value = None, cast(bytes, fetch)
-        return message
+        tp, offset, generation = fetch.tp, fetch.stop - 1, self.app.consumer_generation_id
+        value = cast(bytes, fetch)
+        return ConsumerMessage(
+            *tp, offset, 0, 0, [], None, value, None, 0, 0, tp, generation_id=generation
+        )
 
 
 class Producer(driver.Producer):

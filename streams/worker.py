@@ -134,7 +134,8 @@ class Worker:
                 async with stage.consuming:
                     # Around a rebalance a fetch may be meant for an earlier stage, or come twice.
                     if stage.active and stage.position == fetch.start:
-                        await stage.consume(fetch.records)
+                        records = fetch.records
+                        await (stage.consume(records) if records else stage.pass_over(fetch.stop))
         self.busy.discard(fetch.tp)
         self.wanted_changed.set()
 

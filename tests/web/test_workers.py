@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.streams.feeds import post
 from tests.streams.rig import eventually
 from tests.web.service import Client
 
@@ -69,3 +70,12 @@ def test_another_address_needs_a_token(rig):
     worker = rig.worker(TAGREUSE_FAUST_WEB_BIND="0.0.0.0", TAGREUSE_TOKEN="")
     assert worker.process.wait() != 0
     assert "TAGREUSE_TOKEN" in worker.output
+
+
+def test_a_transaction_at_the_end_of_the_posts_topic_keeps_no_request_waiting(rig):
+    worker = rig.worker().wait()
+    with rig.open_transaction("app", post(1), seconds=0):
+        pass
+    rig.wait_for("app", lambda report: report["position"])
+    assert Client(worker.url, "unknown").request("GET", "metrics").status_code == 404
+    Client(worker.url, "new", at_once=False).post("ada", "a", "tag")
