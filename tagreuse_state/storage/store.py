@@ -163,12 +163,15 @@ class Store:
 
     def purge(self, engine: Engine, note: bytes) -> None:
         """Save the engine so that no file holds anything that it has forgotten."""
+        old_files = [*self.folder.glob("*.sst"), *self.folder.glob("*.blob")]
         self.write(self.capture(engine, note, whole=True))
         thoroughly = CompactOptions()
         thoroughly.set_bottommost_level_compaction(BottommostLevelCompaction.force())
         with self._explaining("purge"):
             self._database.flush()
             self._database.compact_range(None, None, thoroughly)
+            if any(map(Path.exists, old_files)):  # rocksdict reports no failed compaction.
+                raise OSError("its old files are still there. Is the disk full?")
 
     def records(self) -> Iterator[tuple[bytes, bytes]]:
         """Everything stored, for `put`. The manifest comes last and makes the copy count."""

@@ -1,5 +1,6 @@
 import random
 import shutil
+from unittest.mock import Mock
 
 import msgspec
 import numpy as np
@@ -148,6 +149,18 @@ def test_a_purge_leaves_no_trace_of_an_erased_user(tmp_path):
         assert not traces(tmp_path, secrets)
     with Store(tmp_path) as store:
         assert_same_tables(engine, store.load()[0])
+
+
+def test_a_purge_that_leaves_old_files_says_so(tmp_path):
+    engine = Engine(SETTINGS)
+    engine.apply(random_changes(random.Random(4), 200))
+    with Store(tmp_path) as store:
+        store.save(engine)
+    with Store(tmp_path) as store:
+        saved = store.load()
+        store._database = Mock(wraps=store._database, compact_range=Mock())
+        with pytest.raises(TagreuseError, match="old files are still there"):
+            store.purge(*saved)
 
 
 def test_old_segments_are_dropped_without_a_large_checkpoint(tmp_path):
