@@ -64,7 +64,6 @@ class Shard:
 
     def snapshot(self) -> Iterator[Snapshot]:
         assert self._store and self.engine
-        self.capture()()
         # The store may have begun as an earlier snapshot, which holds users erased since.
         self._store.purge(self.engine, pack(Note(self.steps)))
         return (Snapshot(self.run, key, value) for key, value in self._store.records())
@@ -87,7 +86,7 @@ class Shard:
         checkpoint = store.capture(self.engine, pack(Note(steps)))
 
         def write() -> None:
-            # The log can replace a lost checkpoint, and a sync would hold the GIL.
+            # The log can replace a lost checkpoint.
             store.write(checkpoint, sync=False)
             self._saved_steps = steps
 

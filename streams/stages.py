@@ -165,8 +165,8 @@ class Scoring(Stage):
         super().__init__(worker, tp)
         self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
         self.steady = asyncio.Lock()
-        """Keeps the engines as they are, for a request. It waits for one slice at most: making
-        room, summing and checkpoints take only `lock`."""
+        """Keeps the engines as they are, for a request. Only a slice makes it wait: sums,
+        checkpoints and making room for a replay's batch need just `lock`."""
         self._published: dict[int, tuple[int, str | None]] = {}
         self._unsaved_steps = 0
         self._checkpoint_began = time.monotonic()

@@ -92,11 +92,12 @@ class Worker:
             if isinstance(stage, Scoring):
                 async with stage.steady:
                     shard = stage.partition.shards.get(run.id)
+                    engine = shard and shard.engine  # Once, as another thread may take it away.
                     ready = stage.active and stage.position is not None
                     if ready and shard and shard.error:
                         raise TagreuseError(f"The run has stopped. {shard.error}")
-                    if ready and shard and shard.engine and stage.partition.caught_up:
-                        yield shard.engine
+                    if ready and engine and stage.partition.caught_up:
+                        yield engine
                         return
         raise Unavailable("the run is moving between workers, or catching up")
 

@@ -150,7 +150,7 @@ def test_evaluate_with_state_is_killed_and_run_again(rig):
     killed = rig.start("evaluate", *data, f"--state={state}")
     killed.wait_until(state.exists)
     # Checkpoints come by the clock, so on any machine one comes early in a run that is held back.
-    while not any(it.stat().st_size > 100_000 for it in state.glob("*/*.log")):
+    while not any(state.glob("*/*.sst")):
         killed.check()
         for sent, seconds in (signal.SIGSTOP, 0.3), (signal.SIGCONT, 0.1):
             killed.process.send_signal(sent)
