@@ -14,7 +14,7 @@ from tagreuse.arranged import Arranged
 from tagreuse.plugins import LIST_SCHEMA
 from tagreuse.progress import progress_bar
 from tagreuse_state.algorithms import Choice
-from tagreuse_state.compiled.table import used
+from tagreuse_state.compiled.table import Table, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.memory.names import text_of
 from tagreuse_state.ranking import Rankings
@@ -37,6 +37,8 @@ class Run:
     ) -> None:
         self.arranged, self.settings = arranged, Settings(arranged.split, algorithms, study)
         self._parts: list[Rankings] = []
+        self._names: tuple[Table, Table]
+        """The text and the tags: all that `lists` needs of the engine."""
         keep = arranged.scored * len(algorithms) <= MOST_KEPT
         engine = embedded.run(
             arranged.stream,

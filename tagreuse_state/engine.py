@@ -14,7 +14,7 @@ from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy
 from tagreuse_state.memory.names import look_up
-from tagreuse_state.outcomes import Outcomes
+from tagreuse_state.outcomes import Scorebook
 from tagreuse_state.posts import SCORED, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
@@ -27,17 +27,20 @@ _PAIRS_AT_ONCE = 500_000
 
 
 class Engine:
-    """Predicts each scored post, then learns it. One thread at a time may use an engine.
+    """Predicts each scored post, then learns it.
 
     Results depend on the settings and the order of the posts, and on nothing else. Every shard
     learns every post, and scores those whose place in the stream is its own modulo `shards`.
+
+    One thread at a time may use an engine, except that a second may suggest from it or copy it
+    while the first is in `prepare`, in `tally` or capturing a checkpoint.
     """
 
     def __init__(self, settings: Settings, shard: int = 0, shards: int = 1) -> None:
         self.settings, self.shard, self.shards = settings, shard, shards
         self.state = new_folksonomy()
         self.models = list(_create_models(settings))
-        self.outcomes = Outcomes(len(settings.algorithms))
+        self.outcomes = Scorebook(len(settings.algorithms))
         self._ids = RecentIds()
 
     @property
@@ -51,10 +54,7 @@ class Engine:
             self._process(piece, on_ranked)
 
     def prepare(self, posts: Posts) -> None:
-        """Do ahead of `process` what can take it long: enlarge tables and their indexes.
-
-        Larger ones are built aside, so another thread may read the engine meanwhile.
-        """
+        """Do ahead of `process` what can take it long: build larger tables beside full ones."""
         self._make_room(_pieces(posts)[0])
 
     def apply(self, changes: Iterable[Change]) -> int:
@@ -127,7 +127,7 @@ class Engine:
             if on_ranked:
                 on_ranked(rankings)
             if replaced:
-                scored[start] = False
+                scored[start] = False  # An edit is not scored.
                 self._delete(np.array([replaced], np.int32))
 
     def _revise(self, change: DeletePost | RenameTags | EraseUser) -> None:

@@ -12,7 +12,7 @@ from tagreuse_state.ranking import SCORED_POST, Rankings
 from tagreuse_state.tally import metric_sums
 
 
-class Outcomes:
+class Scorebook:
     def __init__(self, algorithms: int) -> None:
         outcome = row_type(**dict(SCORED_POST.descr), hits=("u2", (algorithms,)))  # type: ignore[arg-type]
         self.tables = {"outcomes": new_table(outcome)}

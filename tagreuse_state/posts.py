@@ -84,6 +84,10 @@ class Posts:
         return self.columns.times
 
     @property
+    def texts(self) -> tuple[Texts, ...]:
+        return self.columns[:5]
+
+    @property
     def sizes(self) -> NDArray[np.int64]:
         """How many tags each post has."""
         return np.diff(self.columns.tag_starts)
@@ -129,7 +133,7 @@ class Posts:
                 FORMAT_VERSION,
                 [
                     (texts.data.tobytes(), np.diff(texts.starts).astype("<u4").tobytes())
-                    for texts in self.columns[:5]
+                    for texts in self.texts
                 ],
                 self.sizes.astype("<u4").tobytes(),
                 self.times.astype("<f8").tobytes(),
@@ -163,7 +167,7 @@ class Posts:
         counts = [len(self)] * 3 + [columns.tag_starts[-1]] * 2
         if not len(sizes) == len(columns.flags) == len(self) or any(
             len(texts.starts) != count + 1 or texts.starts[-1] != len(texts.data)
-            for texts, count in zip(columns[:5], counts, strict=True)
+            for texts, count in zip(self.texts, counts, strict=True)
         ):
             raise ValueError("its columns differ in length")
         if not np.all((sizes >= 1) & (sizes <= MAX_TAGS_PER_POST)):

@@ -14,6 +14,8 @@ from tagreuse_state.posts import HELD_OUT, PRIVATE, SCORED, Columns, Posts, Text
 from tagreuse_state.settings import Split
 
 BATCH_SIZE = 32_768
+_FINGERPRINT_BATCH = 32_768
+"""Stored fingerprints depend on it."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Stream:
     def fingerprint(self) -> str:
         """Equal for equal streams, whichever file or release they came from."""
         digest = hashlib.sha256()
-        for posts in self.batches(32_768):
-            for texts in posts.columns[:5]:
+        for posts in self.batches(_FINGERPRINT_BATCH):
+            for texts in posts.texts:
                 digest.update(texts.data.data)
                 digest.update(texts.starts.data)
             for numbers in posts.columns[5:]:

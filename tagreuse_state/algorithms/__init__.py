@@ -52,7 +52,7 @@ ALGORITHMS = {
 COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == "counting:Counting")
 GROUPS = {
     "counting": COUNTING,
-    "paper": (*COUNTING[:6], "folkrank", "pitf"),
+    "paper": ("frequency", "recency", "semcon", "girp", "bll", "bll_ac", "folkrank", "pitf"),
     "all": tuple(ALGORITHMS),
 }
 DEFAULT_ALGORITHMS = (*COUNTING, "adaptive")

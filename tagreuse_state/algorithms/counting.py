@@ -26,7 +26,11 @@ from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
 
-FREQUENCY, RECENCY, SEMCON, GIRP, BLL, BLL_AC, MP_R, BLL_AC_MP_R = range(len(COUNTING))
+FREQUENCY, RECENCY, SEMCON, GIRP, BLL, BLL_AC, MP_R, BLL_AC_MP_R = map(
+    COUNTING.index,
+    ["frequency", "recency", "semcon", "girp", "bll", "bll_ac", "mp_r", "bll_ac_mp_r"],
+)
+_TIES_BY_POPULARITY = MP_R, BLL_AC_MP_R
 
 _VARIANT = np.dtype(
     [
@@ -136,7 +140,7 @@ def _score(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> i
             scores[place] = factors.activation[place]
         else:
             scores[place] = factors.activation[place] + factors.association[place]
-    if formula >= BLL_AC:
+    if formula in (BLL_AC, BLL_AC_MP_R):
         _normalise(scores[:own])
     if formula != BLL_AC_MP_R:
         return own
@@ -171,7 +175,7 @@ class _Visitor(NamedTuple):
                 state.tags,
                 factors.candidates.tags[:ranked],
                 factors.scores,
-                variant.formula >= MP_R,
+                variant.formula in _TIES_BY_POPULARITY,
                 rankings.tags[step.slot, variant.column],
                 rankings.scores[step.slot, variant.column],
             )
@@ -215,7 +219,7 @@ class Counting(Model):
         ranked = _score_one(state, query, variant, factors)
         offered = np.flatnonzero(factors.scores[:ranked] > NOT_OFFERED)
         tags, scores = factors.candidates.tags[offered], factors.scores[offered]
-        return Scores(tags, scores, bool(variant["formula"] >= MP_R))
+        return Scores(tags, scores, variant["formula"] in _TIES_BY_POPULARITY)
 
     def _scratch(self, state: Folksonomy) -> Factors:
         if len(self._factors.scores) < len(state.tags.rows):

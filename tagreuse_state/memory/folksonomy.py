@@ -117,7 +117,7 @@ class Room(NamedTuple):
     @classmethod
     def needed_by(cls, posts: Posts) -> "Room":
         sizes = posts.sizes
-        text = sum(len(texts.data) for texts in posts.columns[:5])
+        text = sum(len(texts.data) for texts in posts.texts)
         return cls(len(posts), int(sizes.sum()), int(sizes @ (sizes - 1)) // 2, text)
 
 

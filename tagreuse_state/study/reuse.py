@@ -133,14 +133,16 @@ class Reuse(Model):
         self._as_in_paper = as_in_paper
         self._candidates = Candidates.for_tags(0)
 
-    def visitor(self, state: Folksonomy, posts: Posts) -> _Visitor:
+    def make_room(self, state: Folksonomy, posts: Posts) -> None:
         pools = self.tables["pools"]
-        pools = self.tables["pools"] = with_room(pools, _MOST_POOLS - used(pools))
+        self.tables["pools"] = with_room(pools, _MOST_POOLS - used(pools))
+
+    def visitor(self, state: Folksonomy, posts: Posts) -> _Visitor:
         capacity = len(state.tags.rows)
         if len(self._candidates.tags) < capacity:
             self._candidates = Candidates.for_tags(capacity)
             self._scratch = np.zeros(capacity), np.zeros(capacity)
-        return _Visitor(pools, self._as_in_paper, self._candidates, *self._scratch)
+        return _Visitor(self.tables["pools"], self._as_in_paper, self._candidates, *self._scratch)
 
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         return Scores(np.zeros(0, np.int32), np.zeros(0))

@@ -242,7 +242,7 @@ def _find_shared(
 
 
 @inlined
-def _offer(tag: int, merit: float, found: TagRows, merits: Merits) -> None:
+def _offer(tag: int, merit: int, found: TagRows, merits: Merits) -> None:
     """Keep the best tags so far in order. Of equals, the first to be offered wins."""
     place = len(found) - 1
     if merit > merits[place]:

@@ -42,7 +42,7 @@ class _Pick(NamedTuple):
 
 
 def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) -> Answer:
-    """Nothing in the run changes, but no other thread may use the engine meanwhile."""
+    """Nothing in the run changes, and no other thread may change it meanwhile."""
     state = engine.state
     algorithm, model, column = _find_algorithm(engine, question.algorithm)
     user = int(look_up(state.text, state.users, [question.user])[0])

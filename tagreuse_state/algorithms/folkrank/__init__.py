@@ -16,7 +16,7 @@ from tagreuse_state.algorithms.folkrank.spreading import (
     QUERIES,
     Nodes,
     Scratch,
-    spread,
+    iterate,
 )
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.compiled.jit import entry
@@ -57,7 +57,7 @@ class FolkRank(Model):
         shown = state.resources.rows[query.resource]["posts"] >= query.min_people
         queries = np.array([(query.user, query.resource * shown, used(state.posts))], QUERIES)
         scratch = Scratch.of(state)
-        spread(Graph.of(state), queries[0], query.given, scratch)
+        iterate(Graph.of(state), queries[0], query.given, scratch)
         tags = np.flatnonzero(scratch.tags.degrees["lanes"][:, 0]).astype(np.int32)
         return Scores(tags, DAMPING * scratch.tags.flows["into"][tags, 0])
 
@@ -68,7 +68,7 @@ class FolkRank(Model):
             rows = np.resize(group.posts["post"], LANES)  # spare lanes repeat the others
             posts = state.posts.rows[rows]
             queries = np.array([(posts["user"], posts["resource"], rows)], QUERIES)
-            spread(graph, queries[0], _NO_TAGS, scratch)
+            iterate(graph, queries[0], _NO_TAGS, scratch)
             _select(state.tags, posts, scratch.tags, candidates, group, column)
 
 
@@ -84,4 +84,5 @@ def _select(
             candidates.rows[tag].posts = degree / 2
             candidates.rows[tag].first_use = now.first_use if was_public else 0
         best_tags, best_scores = group.tags[lane, column], group.scores[lane, column]
+        # Of the table of tags it reads only `rows`, so the candidates can stand in for that.
         select_best(candidates, candidates.tags, candidates.scores, True, best_tags, best_scores)  # type: ignore[arg-type]

@@ -135,7 +135,7 @@ def _settle(nodes: Nodes, node: int, restart: Lanes | float) -> None:
 
 
 @entry
-def spread(graph: Graph, queries: Row, given: NDArray[np.int32], scratch: Scratch) -> None:
+def iterate(graph: Graph, queries: Row, given: NDArray[np.int32], scratch: Scratch) -> None:
     """Leave each tag's last A·x in its `into`. `given` tags share a preference of their own."""
     horizon = int(max(queries.before))
     _count_degrees(graph, queries, horizon, scratch)
