@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from producers.prefetch import prefetched
+from tagreuse.team import Team, shards_for
 from tagreuse_state.cost import announce_long_run
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
@@ -39,7 +40,8 @@ def run(
 ) -> Engine:
     """The engine after the whole stream. With a folder it checkpoints there, and resumes."""
     if folder is None:
-        engine = Engine(settings)
+        shards = shards_for(settings, stream)
+        engine = Team(settings, shards) if shards > 1 else Engine(settings)
         for _ in _steps(engine, stream, on_progress, on_ranked):
             pass
         return engine

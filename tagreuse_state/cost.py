@@ -22,7 +22,7 @@ _PITF_PER_RIVAL = 0.5e-9
 
 
 def threads() -> int:
-    """How many threads FolkRank uses. Each needs scratch memory for every node of the graph."""
+    """How many threads may score. Each needs memory of its own, in proportion to the state."""
     import numba
 
     return min(int(numba.config.NUMBA_NUM_THREADS), _MAX_THREADS)

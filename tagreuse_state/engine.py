@@ -25,6 +25,8 @@ from tagreuse_state.tally import WINDOW, Tally
 
 _PAIRS_AT_ONCE = 500_000
 
+OnRanked = Callable[[Rankings], None]
+
 
 class Engine:
     """Predicts each scored post, then learns it.
@@ -48,7 +50,7 @@ class Engine:
         """How many posts the stream has brought, edits and deleted ones included."""
         return used(self.state.posts) - 1
 
-    def process(self, posts: Posts, on_ranked: Callable[[Rankings], None] | None = None) -> None:
+    def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> None:
         """Take the stream's next posts. `on_ranked` sees the lists, which aren't kept."""
         for piece in _pieces(posts):
             self._process(piece, on_ranked)
@@ -109,7 +111,7 @@ class Engine:
         for model in self.models:
             model.make_room(self.state, posts)
 
-    def _process(self, posts: Posts, on_ranked: Callable[[Rankings], None] | None) -> None:
+    def _process(self, posts: Posts, on_ranked: OnRanked | None) -> None:
         self._make_room(posts)
         state = self.state
         ours = (self.position + np.arange(len(posts))) % self.shards == self.shard

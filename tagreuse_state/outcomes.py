@@ -1,5 +1,7 @@
 """How each algorithm did on each scored post, and the running sums over that."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,21 +27,31 @@ class Scorebook:
         return filled(self.tables["outcomes"])[1:]
 
     def add(self, state: Folksonomy, rankings: Rankings) -> None:
-        count = len(rankings.posts)
         hits = np.zeros(rankings.tags.shape[:2], np.uint16)
         _judge(state.posts, state.assignments, rankings, hits)
-        table = self.tables["outcomes"] = with_room(self.tables["outcomes"], count)
-        added = table.rows[used(table) :][:count]
-        table.head["used"] += count
+        added = self._extend(len(hits))
         added["hits"] = hits
         for field in SCORED_POST.names or ():
             added[field] = rankings.posts[field]
+
+    def take_over(self, others: Sequence["Scorebook"], start: int) -> None:
+        """Empty other shards' books into this one, whose rows before `start` precede theirs."""
+        for other in others:
+            self._extend(len(other.rows))[:] = other.rows
+            other.tables["outcomes"].head["used"] = 1
+        latest = self.rows[start:]
+        latest[:] = latest[np.argsort(latest["post"], kind="stable")]
 
     def sums(self) -> NDArray[np.int64]:
         fresh = self.rows[self._summed :]
         self._sums += metric_sums(fresh["hits"], fresh["size"])
         self._summed += len(fresh)
         return self._sums
+
+    def _extend(self, count: int) -> Rows:
+        table = self.tables["outcomes"] = with_room(self.tables["outcomes"], count)
+        table.head["used"] += count
+        return table.rows[used(table) - count : used(table)]
 
 
 @entry

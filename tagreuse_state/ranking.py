@@ -1,5 +1,6 @@
 """What an algorithm is asked, and how its scores become a ranking."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,13 @@ class Rankings(NamedTuple):
     def blank(cls, posts: int, algorithms: int) -> "Rankings":
         shape = posts, algorithms, LIST_LENGTH
         return cls(np.zeros(posts, SCORED_POST), np.zeros(shape, np.int32), np.zeros(shape))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Rankings"]) -> "Rankings":
+        """In stream order."""
+        whole = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        order = np.argsort(whole.posts["post"], kind="stable")
+        return cls(whole.posts[order], whole.tags[order], whole.scores[order])
 
     def between(self, start: int, stop: int) -> "Rankings":
         return Rankings(self.posts[start:stop], self.tags[start:stop], self.scores[start:stop])

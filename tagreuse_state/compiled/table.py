@@ -97,7 +97,7 @@ def with_room(table: Table, extra: int) -> Table:
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
-    wanted = max(needed * 3 // 2, min(needed * 4, _CACHED_SLOTS - 1))
+    wanted = max(needed * 3 // 2, min(needed * 2, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:
         table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32))
         if size > 1:
