@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
+from numba import void
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import OPTIONS, entry
+from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import record, remember, share
@@ -100,20 +101,21 @@ def _compiled(modules: tuple[str, ...]) -> Callable[..., tuple[int, int, int]]:
     return entry(_advance, reaches=modules)
 
 
-def _visit_all(visitors: Visitors, state: Folksonomy, step: Step, rankings: Rankings) -> None:
-    """Call each visitor's `visit`. Only kernels call this, and they get the overload below."""
+def _unroll_visits(typer: Any, visitors: Any, state: Any, step: Any, rankings: Any) -> Any:
+    shared = state, step, rankings
+    visits = [typer.resolve_value_type(visitor.instance_class.visit) for visitor in visitors]
+    calls = [
+        (visit, typer.resolve_function_type(visit, (visitor, *shared), {}))
+        for visit, visitor in zip(visits, visitors, strict=True)
+    ]
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        for place, call in enumerate(calls):
+            visitor = builder.extract_value(arguments[0], place)
+            context.get_function(*call)(builder, (visitor, *arguments[1:]))
+
+    return void(visitors, *shared), generate
 
 
-@overload(_visit_all, jit_options=OPTIONS | {"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
-def _unroll_visits(visitor_types: Any, *_: Any) -> Callable[..., None]:
-    if not len(visitor_types):
-        return lambda visitors, state, step, rankings: None
-    visit = visitor_types[0].instance_class.visit
-
-    def visit_in_turn(
-        visitors: Visitors, state: Folksonomy, step: Step, rankings: Rankings
-    ) -> None:
-        visit(visitors[0], state, step, rankings)
-        _visit_all(visitors[1:], state, step, rankings)
-
-    return visit_in_turn
+_visit_all: Callable[[Visitors, Folksonomy, Step, Rankings], None] = intrinsic(_unroll_visits)
+"""Calls each visitor's `visit`. A kernel in between would have all their code compiled again."""

@@ -21,7 +21,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parents[1]
 _NUMBA_CONFIG = threading.Lock()
 
@@ -29,7 +29,7 @@ _NUMBA_CONFIG = threading.Lock()
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that only other kernels call."""
     no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**OPTIONS | no_wrappers | options)(function)
+    compiled = numba.njit(**_OPTIONS | no_wrappers | options)(function)
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widen, args)), keywords)
     return cast(Function, compiled)
@@ -56,7 +56,7 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
     sources = sorted(set().union(*map(_sources, [function.__module__, *reaches])))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = _cache_root()
-    compiler = numba.njit(cache=bool(root), nogil=True, no_cfunc_wrapper=True, **OPTIONS | options)
+    compiler = numba.njit(cache=bool(root), nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)
     with _NUMBA_CONFIG:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(Path(root or "", digest[:16]))
