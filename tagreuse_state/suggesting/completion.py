@@ -16,7 +16,7 @@ from tagreuse_state.tags import normalise
 
 NO_MATCH, WITHIN, AT_START = range(3)
 _BLOCK = 64
-_HASHES = 256
+_HASHES = 1024
 _START, _ANY = 256, 257
 """Stand-ins for the byte before another: at a tag's start, and anywhere."""
 
@@ -148,6 +148,8 @@ def _level(words: _Vocabulary, tag: int, typed: Bytes) -> int:
     row = words.tags.rows[tag]
     text = words.text.rows[row.text_start :][: row.text_length]
     for start in range(len(text) - len(typed) + 1):
+        if len(typed) and text[start] != typed[0]:
+            continue
         same, place = 0, start
         while same < len(typed) and place < len(text):
             byte, place = _letter(text, place)
