@@ -14,7 +14,8 @@ stream: $(INSTALLED)
 	$(BIN)/python -m streams.demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15 -m 'not bounds'
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m bounds
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from tagreuse.progress import progress_bar
 from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, with_decays
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import arrange
-from tagreuse_state.settings import Protocol, Split, StudyMethod, check_run_name
+from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, check_run_name
 
 if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need.
     import pandas
@@ -71,6 +71,7 @@ def evaluate(
     state: str | os.PathLike[str] | None = None,
     run: str = "default",
     study: StudyMethod | None = None,
+    min_people: int | None = None,
 ) -> "Evaluation":
     """Score algorithms on a dataset.
 
@@ -87,10 +88,13 @@ def evaluate(
         refit_growth: Call your `fit` again once the earlier posts have grown by this share.
         state: Keep the state in RocksDB in this folder, under the name `run`, and resume from it.
         study: Also run the reuse study, into `summary["study"]`.
+        min_people: Add the row `served`: suggestions as users would see them under this threshold.
     """
     from tagreuse.evaluation import Evaluation
     from tagreuse.runs import Run
 
+    if min_people is not None and not 1 <= min_people < 2**31:
+        raise TagreuseError(f"min_people must be 1 or more, not {min_people}")
     names, own = _sort_out(algorithms)
     decays = [decay] if isinstance(decay, int | float) else decay
     if isinstance(predictions, str) or not isinstance(predictions, Sequence):
@@ -100,8 +104,9 @@ def evaluate(
     theirs = [read_predictions(source) for source in predictions]
     folder = None if state is None else Path(state) / check_run_name(run)
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
+    settings = Settings(posts.split, chosen, study and _method(study), int(min_people or 0))
     with progress_bar("Evaluating", len(posts.stream)) as on_progress:
-        ours = Run(_scorable(posts), chosen, on_progress, folder, study and _method(study))
+        ours = Run(_scorable(posts), settings, on_progress, folder)
     if not len(ours.scored):
         raise TagreuseError(f"every test post of {posts.dataset.name} repeats a training post")
     stale = [label for label, it in own if hasattr(it, "fit") and not hasattr(it, "learn")]

@@ -34,18 +34,18 @@ class Evaluation(Tabular):
 
     def __init__(self, run: Run, outside: Sequence[OutsideLists] = ()) -> None:
         self._run, self._scored = run, run.scored
-        self.algorithms = list(run.settings.algorithms)
+        self.algorithms = list(run.settings.rows)
         self._outside_lists: list[pl.DataFrame] = []
         for source in outside:
             for name, frame in source(self.posts).items():
                 self.algorithms.append(_unused(name, self.algorithms))
                 self._outside_lists.append(frame)
-        hits = [self._scored["hits"], *(hits_of(it, self.posts) for it in self._outside_lists)]
+        hits = [*run.hits, *(hits_of(it, self.posts) for it in self._outside_lists)]
         self.outcomes = Outcomes(np.column_stack(hits), self._scored["size"].copy(), run.users)
 
         self.summary: dict[str, Any] = run.summary
         """What `tagreuse evaluate --json` prints."""
-        ours = len(run.settings.algorithms)
+        ours = len(run.settings.rows)
         sums = metric_sums(self.outcomes.hits[:, ours:], self.outcomes.sizes)
         self.summary["results"] |= means(self.algorithms[ours:], sums, len(self._scored))
         self.summary["intervals"] = self._intervals(list(HEADLINES))

@@ -1,7 +1,9 @@
 """Tag suggestions inside a Python program."""
 
+import os
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -11,14 +13,17 @@ from typing import Any, Self
 import numpy as np
 
 from tagreuse_state.algorithms import choose
-from tagreuse_state.changes import make_change
+from tagreuse_state.changes import PassedOver, make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.settings import LIVE_SETTINGS, Settings, Split
 from tagreuse_state.storage import archive
+from tagreuse_state.storage.claim import AFTER_FORK
+from tagreuse_state.storage.export import surviving_posts
 from tagreuse_state.storage.live import LiveRun, is_run
 from tagreuse_state.suggesting import suggestions
-from tagreuse_state.suggesting.question import MIN_PEOPLE, Suggestion, make_question
+from tagreuse_state.suggesting.question import Suggestion, make_question
 from tagreuse_state.tally import summarise
 
 Time = float | str | datetime
@@ -50,9 +55,10 @@ class Recommender:
         path = None if folder is None else Path(folder)
         if path and not is_run(path) and (run := min(filter(is_run, path.glob("*")), default=None)):
             raise TagreuseError(f"{path} holds runs, each in a folder; name one, as in {run}")
-        self._min_people = int(min_people)
-        self._run = LiveRun(path, Settings(LIVE_SETTINGS.split, choose(algorithms)))
-        self._lock = threading.Lock()
+        self._run = LiveRun(
+            path, Settings(LIVE_SETTINGS.split, choose(algorithms)), int(min_people)
+        )
+        self._in_memory, self._process, self._lock = path is None, os.getpid(), threading.Lock()
         suggestions.warm_up(self._run.engine)
 
     def suggest(
@@ -71,9 +77,9 @@ class Recommender:
         fields: dict[str, Any] = {"user": user, "resource": resource, "title": title}
         fields |= {"prefix": prefix, "given": _listed(given), "k": k, "time": time}
         question = make_question(_plain(fields | {"algorithm": algorithm}))
-        with self._lock:
+        with self._turn():
             engine = self._run.intact_engine()
-            return suggestions.suggest(engine, question, self._min_people).suggestions
+            return suggestions.suggest(engine, question, engine.min_people).suggestions
 
     def learn(
         self,
@@ -83,12 +89,15 @@ class Recommender:
         time: Time | None = None,
         *,
         title: str | None = None,
-        private: bool = False,
+        private: bool | None = None,
         id: str | int | None = None,
-    ) -> None:
-        """Add a post, or replace this user's post on this resource. A repeated `id` is dropped."""
+    ) -> list[PassedOver]:
+        """Add a post, or replace this user's post on this resource.
+
+        An edit that leaves `private` out keeps it as it was. The result is as for `apply`.
+        """
         post = {"user": user, "resource": resource, "tags": _listed(tags), "time": time}
-        self.apply([post | {"title": title, "private": private, "id": id}])
+        return self.apply([post | {"title": title, "private": private, "id": id}])
 
     def delete(self, user: str, resource: str) -> None:
         """Take a post back."""
@@ -102,61 +111,82 @@ class Recommender:
         """Forget a user. `tagreuse purge` then removes what old files on disk still hold."""
         self.apply([{"kind": "erase", "user": user}])
 
-    def apply(self, changes: dict[str, Any] | Iterable[dict[str, Any]]) -> None:
-        """Take changes as the HTTP API does, in one write. If one is invalid, none is taken."""
+    def apply(self, changes: dict[str, Any] | Iterable[dict[str, Any]]) -> list[PassedOver]:
+        """Take changes as the HTTP API does, in one write. If one is invalid, none is taken.
+
+        Return those that were passed over: edits that are older than their post, and repeated ids.
+        """
         listed = [changes] if isinstance(changes, dict) else list(changes)
         if strays := [type(it).__name__ for it in listed if not isinstance(it, Mapping)]:
             raise TagreuseError(f"a change is a dict, not a {strays[0]}")
         checked = [make_change(_plain(fields), now()) for fields in listed]
-        with self._lock:
-            self._run.change(lambda engine: engine.apply(checked))
+        with self._turn():
+            return self._run.apply(checked)
 
-    def learn_from(self, data: object) -> None:
-        """Learn history, oldest first: a dataset, or anything that `tagreuse.load` reads."""
+    def learn_from(self, data: object) -> int:
+        """Learn history, oldest first: a dataset, or anything that `tagreuse.load` reads.
+
+        Return how many posts were passed over, as the run has a later one in their place.
+        """
+        self._check_process()  # After a fork, loading could wait for threads that are gone.
         from producers.load import Dataset, load
         from tagreuse_state.protocols import arrange
 
         dataset = data if isinstance(data, Dataset) else load(data)
         stream = arrange(dataset.posts, Split("all"))
 
-        def learn(engine: Engine) -> None:
+        def learn(engine: Engine) -> int:
             self._run.simulated |= dataset.simulated
-            for posts in stream.batches():
-                engine.process(posts)
+            return sum(len(engine.process(posts)) for posts in stream.batches(on_top=True))
 
-        with self._lock:
-            self._run.change(learn)
+        with self._turn():
+            return self._run.change(learn)
 
     def metrics(self) -> dict[str, Any]:
         """How well each algorithm foresaw the posts so far, as in `tagreuse evaluate --json`."""
-        with self._lock:
+        with self._turn():
             engine = self._run.intact_engine()
             return summarise(engine.settings, [engine.tally()])
 
     def export(self, path: FilePath, user: str | None = None) -> None:
         """Write the surviving posts, everyone's or one user's, as JSON Lines."""
-        with self._lock:
-            lines = archive.surviving_posts(self._run.intact_engine(), self._run.simulated, user)
+        with self._turn():
+            lines = surviving_posts(self._run.intact_engine(), self._run.simulated, user)
         with archive.private_file(Path(path)) as file:
             file.writelines(lines)
 
     def backup(self, path: FilePath) -> None:
         """Write all that was learned to one file, for `tagreuse restore`."""
-        with self._lock:
-            backup = archive.Backup(self._run.intact_engine(), self._run.simulated)
+        with self._turn():
+            backup = archive.Backup(
+                self._run.intact_engine(), self._run.simulated, self._run.origin()
+            )
+            if self._in_memory and Path(path).parent.is_dir():
+                self._run.lists.add(Path(path).parent.resolve())
         with archive.private_file(Path(path)) as file:
             backup.write(file)
 
     def close(self) -> None:
-        """Let go of the folder."""
-        with self._lock:
-            self._run.close()
+        """Let go of the folder. A forked process has no hold on it."""
+        if self._process == os.getpid():
+            with self._lock:
+                self._run.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _turn(self) -> AbstractContextManager[bool]:
+        self._check_process()  # First, as a fork may have copied the lock while it was held.
+        return self._lock
+
+    def _check_process(self) -> None:
+        if self._process != os.getpid():
+            raise TagreuseError(
+                f"a Recommender can't be used in a process forked from its own. {AFTER_FORK}"
+            )
 
 
 def _listed(tags: object) -> list[object]:

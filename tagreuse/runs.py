@@ -18,7 +18,7 @@ from tagreuse_state.compiled.table import Table, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.memory.names import text_of
 from tagreuse_state.ranking import Rankings
-from tagreuse_state.settings import Settings, StudyMethod
+from tagreuse_state.settings import Settings
 from tagreuse_state.tally import summarise
 
 MOST_KEPT = 1_000_000
@@ -30,16 +30,15 @@ class Run:
     def __init__(
         self,
         arranged: Arranged,
-        algorithms: tuple[str, ...],
+        settings: Settings,
         on_progress: Callable[[int], None] | None,
         folder: Path | None = None,
-        study: StudyMethod | None = None,
     ) -> None:
-        self.arranged, self.settings = arranged, Settings(arranged.split, algorithms, study)
+        self.arranged, self.settings = arranged, settings
         self._parts: list[Rankings] = []
         self._names: tuple[Table, Table]
         """The text and the tags: all that `lists` needs of the engine."""
-        keep = arranged.scored * len(algorithms) <= MOST_KEPT
+        keep = arranged.scored * len(settings.rows) <= MOST_KEPT
         engine = embedded.run(
             arranged.stream,
             self.settings,
@@ -49,8 +48,10 @@ class Run:
             on_ranked=self._collect if keep else None,
         )
         self.scored = engine.outcomes.rows
+        self.hits = [self.scored["hits"], *[engine.served.rows["hits"]] * bool(settings.min_people)]
         self.users = engine.state.posts.rows["user"][self.scored["post"]]
         self.summary = arranged.describe() | summarise(self.settings, [engine.tally()])
+        algorithms = settings.algorithms
         if any(Choice.parse(name).name == "adaptive" for name in algorithms):
             from tagreuse_state.algorithms.adaptive import contributions
 
@@ -69,7 +70,7 @@ class Run:
         text, tags = self._names
         names = pl.Series([text_of(text, tags, tag) for tag in range(used(tags))])
         posts = np.concatenate([part.posts["post"] for part in self._parts])
-        for column in range(len(self.settings.algorithms)):
+        for column in range(len(self.settings.rows)):
             listed = np.concatenate([part.tags[:, column] for part in self._parts])
             scores = np.concatenate([part.scores[:, column] for part in self._parts])
             slots, ranks = filled = listed.nonzero()
@@ -91,7 +92,7 @@ def run_together(streams: Sequence[Arranged], algorithms: tuple[str, ...]) -> li
             if show:
                 show(sum(done))
 
-        return Run(streams[place], algorithms, on_progress)
+        return Run(streams[place], Settings(streams[place].split, algorithms), on_progress)
 
     with (
         progress_bar("Evaluating", sum(len(it.stream) for it in streams)) as show,

@@ -38,7 +38,7 @@ def results_table(
     printed = {} if metrics else published.ACCURACY.get(published.counterpart(summary), {})
     metrics = metrics or [*headlines, *([] if recent or printed else ["mrr@10", "coverage"])]
     notes = [wording.protocol_note(summary), wording.counts_note(summary)]
-    notes += wording.metric_notes(metrics)
+    notes += [*wording.served_notes(summary), *wording.metric_notes(metrics)]
 
     columns = {"algorithm": [Cell(name) for name in results]}
     for metric in metrics:

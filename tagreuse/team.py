@@ -18,7 +18,8 @@ MOST_POSTS_HELD = 4_000_000
 def shards_for(settings: Settings, stream: Stream) -> int:
     """Shards divide only the scoring, so they pay where it is most of the work."""
     counts = all(Choice.parse(name).name in COUNTING for name in settings.algorithms)
-    if settings.study or not counts or 4 * stream.plan["scored"].sum() < len(stream):
+    alone = settings.study or settings.min_people or not counts
+    if alone or 4 * stream.plan["scored"].sum() < len(stream):
         return 1
     return max(1, min(threads(), MOST_SHARDS, MOST_POSTS_HELD // len(stream)))
 
@@ -30,15 +31,16 @@ class Team(Engine):
         super().__init__(settings, 0, shards)
         self._others = [Engine(settings, shard, shards) for shard in range(1, shards)]
 
-    def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> None:
+    def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> list[int]:
         parts: list[Rankings] = []
         earlier = len(self.outcomes.rows)
         with ThreadPoolExecutor(len(self._others)) as pool:
             # The first call may compile, which Ctrl-C can interrupt only in this thread.
             each = pool.map if self.position else map
             others_done = each(lambda other: other.process(posts, parts.append), self._others)
-            super().process(posts, parts.append)
+            passed_over = super().process(posts, parts.append)
             list(others_done)
         self.outcomes.take_over([other.outcomes for other in self._others], earlier)
         if on_ranked:
             on_ranked(Rankings.merged(parts))
+        return passed_over

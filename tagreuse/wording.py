@@ -68,6 +68,14 @@ def metric_notes(metrics: Iterable[str]) -> list[str]:
     return notes
 
 
+def served_notes(summary: Summary) -> list[str]:
+    if "served" not in summary:
+        return []
+    scored = summary["served"]["scored"]
+    since = f", over the {scored:,} posts since the run went live" * (scored < summary["scored"])
+    return [f"served: the suggestions as users see them, under the privacy threshold{since}."]
+
+
 def tie_cautions(summary: Summary) -> list[str]:
     share = summary.get("tied_last_share", 0)
     if share < _MANY_TIES or summary["shuffle_ties"] or summary["given_split"]:

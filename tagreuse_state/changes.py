@@ -1,9 +1,10 @@
 """What a live feed can say, and the checks on it. As JSON, `kind` defaults to `post`."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import asdict
 
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import (
@@ -25,20 +26,32 @@ Id = Name | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 # Unknown fields are refused, or a misspelt `private` would publish the post.
-class _Change(msgspec.Struct, tag_field="kind", kw_only=True, forbid_unknown_fields=True):
+class _Change(
+    msgspec.Struct, tag_field="kind", kw_only=True, forbid_unknown_fields=True, omit_defaults=True
+):
     id: Id | None = None
     """A change that repeats a recent id is dropped."""
 
 
 class Post(_Change, tag="post"):
-    """A post. A user's second post on a resource is an edit, and replaces the first."""
+    """A post. A user's second post on a resource is an edit, and replaces the first, unless it
+    states an earlier time. An edit that leaves `private` out keeps it as it was."""
 
     user: Name
     resource: Name
     tags: Tags
     time: float
     title: Title | None = None
-    private: bool = False
+    private: bool | None = None
+    simulated: bool = False
+
+
+class UndatedPost(Post, tag="undated"):
+    """A post that stated no time, and so has that of its arrival. It replaces any other."""
+
+
+class VersionOnePost(Post, tag="version 1"):
+    """In a log of version 1, a post replaces any other, and is no earlier than its user's last."""
 
 
 class DeletePost(_Change, tag="delete"):
@@ -59,6 +72,22 @@ class EraseUser(_Change, tag="erase"):
 
 
 Change = Post | DeletePost | RenameTags | EraseUser
+CheckedChange = Change | UndatedPost | VersionOnePost
+"""What a log can hold. A message can't name the further kinds."""
+
+_OF_DATASETS = "held_out", "last_row_time"
+"""`convert` writes these, which mean nothing to a live run."""
+
+
+class PassedOver(msgspec.Struct, frozen=True):
+    """A change that was valid but not made. `change` is its place among those sent, from 1.
+
+    It is `older` than the post that it would replace, which it can still have made private, or it
+    is a `repeat` of a recent id.
+    """
+
+    change: int
+    reason: Literal["older", "repeat"]
 
 
 def decode_change(raw: bytes, arrival_time: float) -> Change:
@@ -79,8 +108,11 @@ def make_change(fields: dict[str, Any], arrival_time: float) -> Change:
     fields = {"kind": "post"} | fields
     if (version := fields.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise TagreuseError(f"unknown version {version!r:.40}; this release reads {FORMAT_VERSION}")
+    undated = fields.get("time") is None
     if fields["kind"] == "post":
-        fields["time"] = _post_time(fields.get("time"), arrival_time)
+        fields["time"] = arrival_time if undated else _post_time(fields["time"], arrival_time)
+        for name in _OF_DATASETS:
+            fields.pop(name, None)
     try:
         change: Change = msgspec.convert(fields, Change)
         msgspec.msgpack.encode(change)  # refuses lone surrogates, which have no UTF-8
@@ -90,7 +122,15 @@ def make_change(fields: dict[str, Any], arrival_time: float) -> Change:
         raise TagreuseError("the message has no tags")
     if isinstance(change, RenameTags) and not normalise(change.to):
         raise TagreuseError("the tag to rename to is empty")
-    return change
+    return UndatedPost(**asdict(change)) if undated and isinstance(change, Post) else change
+
+
+def encode_change(change: Change) -> bytes:
+    """The message that says this."""
+    fields = msgspec.to_builtins(change)
+    if isinstance(change, UndatedPost):
+        fields |= {"kind": "post", "time": None}
+    return msgspec.json.encode({name: it for name, it in fields.items() if it is not None})
 
 
 def unix_time(time: object) -> float:
@@ -106,7 +146,7 @@ def unix_time(time: object) -> float:
 
 
 def _post_time(time: object, arrival_time: float) -> float:
-    seconds = arrival_time if time is None else unix_time(time)
+    seconds = unix_time(time)
     if not seconds >= 0:
         raise TagreuseError(f"the time {time!r:.40} is before 1970")
     if seconds > arrival_time + MAX_CLOCK_LEAD:

@@ -3,25 +3,32 @@
 import itertools
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tagreuse_state.algorithms import ALGORITHMS, Choice
 from tagreuse_state.algorithms.model import Model
-from tagreuse_state.changes import Change, DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.changes import Change, DeletePost, EraseUser, PassedOver, Post, RenameTags
 from tagreuse_state.compiled.table import Table, live, used
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import PAIRED_TAGS
 from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
-from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy
+from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy, pairs_in
 from tagreuse_state.memory.names import look_up
-from tagreuse_state.outcomes import Scorebook
-from tagreuse_state.posts import SCORED, Posts, Texts
+from tagreuse_state.outcomes import Scorebook, judge
+from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, SCORED, YIELDS, Columns, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
-from tagreuse_state.settings import Settings
+from tagreuse_state.settings import SERVED, Settings
 from tagreuse_state.study.reuse import Reuse
 from tagreuse_state.tags import normalise
-from tagreuse_state.tally import WINDOW, Tally
+from tagreuse_state.tally import Tally
+
+if TYPE_CHECKING:
+    from tagreuse_state.suggesting.served import Suggester
 
 _PAIRS_AT_ONCE = 500_000
 
@@ -42,50 +49,65 @@ class Engine:
         self.settings, self.shard, self.shards = settings, shard, shards
         self.state = new_folksonomy()
         self.models = list(_create_models(settings))
-        self.outcomes = Scorebook(len(settings.algorithms))
+        self.outcomes = Scorebook("outcomes", len(settings.algorithms))
+        self.min_people = settings.min_people
+        """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
+        self.served = Scorebook(SERVED, 1)
         self._ids = RecentIds()
+
+    @cached_property
+    def suggester(self) -> "Suggester":
+        from tagreuse_state.suggesting.served import Suggester
+
+        return Suggester(self.settings.algorithms, self.models)
 
     @property
     def position(self) -> int:
         """How many posts the stream has brought, edits and deleted ones included."""
         return used(self.state.posts) - 1
 
-    def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> None:
-        """Take the stream's next posts. `on_ranked` sees the lists, which aren't kept."""
+    def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> list[int]:
+        """Take the stream's next posts, and return the places of any that were passed over.
+
+        `on_ranked` sees the lists, which aren't kept.
+        """
+        passed_over, start = [], 0
         for piece in _pieces(posts):
-            self._process(piece, on_ranked)
+            passed_over += [start + place for place in self._process(piece, on_ranked)]
+            start += len(piece)
+        return passed_over
 
     def prepare(self, posts: Posts) -> None:
         """Do ahead of `process` what can take it long: build larger tables beside full ones."""
         self._make_room(_pieces(posts)[0])
 
-    def apply(self, changes: Iterable[Change]) -> int:
-        """Take changes from a live feed, and return how many weren't repeats."""
+    def apply(self, changes: Iterable[Change]) -> list[PassedOver]:
+        """Take changes from a live feed, and return those that were passed over."""
         self.settings.check_takes_changes()
-        fresh = [change for change in changes if not self._ids.is_repeat(change)]
-        posts: list[Post] = []
-        for change in fresh:
-            if isinstance(change, Post):
-                posts.append(change)
-                continue
-            if posts:
-                self.process(Posts.of(posts))
-                posts = []
-            self._revise(change)
-        if posts:
-            self.process(Posts.of(posts))
-        return len(fresh)
+        fresh, passed_over = [], []
+        for number, change in enumerate(changes, 1):
+            if self._ids.is_repeat(change):
+                passed_over.append(PassedOver(number, "repeat"))
+            else:
+                fresh.append((number, change))
+        for are_posts, run in itertools.groupby(fresh, lambda it: isinstance(it[1], Post)):
+            numbers, alike = zip(*run, strict=True)
+            if are_posts:
+                older = self.process(Posts.of(alike))
+                passed_over += [PassedOver(numbers[place], "older") for place in older]
+            else:
+                for change in alike:
+                    self._revise(change)
+        return sorted(passed_over, key=lambda it: it.change)
 
     def tally(self) -> Tally:
-        recent = self.outcomes.rows[-WINDOW:]
         counted = "users", "resources", "tags", "posts"
         return Tally(
-            position=self.position,
-            dataset={name: live(getattr(self.state, name)) for name in counted},
-            scored=len(self.outcomes.rows),
-            sums=self.outcomes.sums().tolist(),
-            recent=[recent["post"].tolist(), recent["size"].tolist(), *recent["hits"].T.tolist()],
+            self.position,
+            {name: live(getattr(self.state, name)) for name in counted},
+            *self.outcomes.totals(),
             pools=b"".join(model.pack() for model in self.models if isinstance(model, Reuse)),
+            served=self.served.totals(),
         )
 
     def tables(self) -> dict[str, Table]:
@@ -95,13 +117,15 @@ class Engine:
         }
 
     def restore(self, tables: dict[str, Table]) -> None:
-        """Adopt stored tables. Only a new engine may."""
+        """Adopt stored tables. Only a new engine may. Version 1 had none for `served`."""
+        tables = self.served.tables | tables
         self.state = Folksonomy(*(tables[name] for name in Folksonomy._fields))
         for prefix, held in self._holders():
             held.update({name: tables[prefix + name] for name in held})
 
     def _holders(self) -> Iterator[tuple[str, dict[str, Table]]]:
         yield "", self.outcomes.tables
+        yield "", self.served.tables
         yield "", self._ids.tables
         for number, model in enumerate(self.models):
             yield f"model{number}.", model.tables
@@ -111,65 +135,92 @@ class Engine:
         for model in self.models:
             model.make_room(self.state, posts)
 
-    def _process(self, posts: Posts, on_ranked: OnRanked | None) -> None:
+    def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
         self._make_room(posts)
-        state = self.state
-        ours = (self.position + np.arange(len(posts))) % self.shards == self.shard
-        scored = ours & (posts.columns.flags & SCORED > 0)
-        blank = Rankings.blank(int(scored.sum()), len(self.settings.algorithms))
-        visitors = tuple(filter(None, (model.visitor(state, posts) for model in self.models)))
-        start = 0
+        state, algorithms = self.state, len(self.settings.algorithms)
+        batch = posts.columns._replace(flags=posts.columns.flags.copy())
+        serving = self.suggester.visitors(state, posts, self.min_people) if self.min_people else []
+        visitors = *serving, *filter(None, (model.visitor(state, posts) for model in self.models))
+        scored = int(np.count_nonzero(batch.flags & SCORED))
+        blank = Rankings.blank(scored, algorithms + bool(serving))
+        start, shard = 0, (self.shard, self.shards)
         while start < len(posts):
             first_row = used(state.posts)
-            start, slots, replaced = advance(state, visitors, posts.columns, scored, start, blank)
+            start, slots, replaced = advance(state, visitors, batch, shard, start, blank)
             rankings, blank = blank.between(0, slots), blank.between(slots, len(blank.posts))
             for model in self.models:
                 model.catch_up(state, range(first_row, used(state.posts)), rankings)
-            self.outcomes.add(state, rankings)
+            hits = judge(state, rankings)
+            self.outcomes.add(rankings.posts, hits[:, :algorithms])
+            if serving:
+                self.served.add(rankings.posts, hits[:, algorithms:])
             if on_ranked:
                 on_ranked(rankings)
-            if replaced:
-                scored[start] = False  # An edit is not scored.
-                self._delete(np.array([replaced], np.int32))
+            if replaced and not self._make_way(batch, start, replaced):
+                yield start
+                start += 1
 
-    def _revise(self, change: DeletePost | RenameTags | EraseUser) -> None:
+    def _make_way(self, batch: Columns, index: int, replaced: int) -> bool:
+        """Remove the post that an edit replaces, or return False to pass the edit over."""
+        flags, rows = int(batch.flags[index]), np.array([replaced], np.int32)
+        earlier = self.state.posts.rows[replaced]
+        was_private = int(earlier["flags"]) & PRIVATE
+        if flags & YIELDS and batch.times[index] < earlier["time"]:
+            if flags & PRIVATE and not was_private:
+                self._rewrite(rows, revision.make_private)
+            return False
+        # An edit is not scored.
+        batch.flags[index] = flags & ~SCORED | (was_private if flags & KEEPS_PRIVACY else 0)
+        self._delete(rows)
+        return True
+
+    def _revise(self, change: Change) -> None:
         state = self.state
-        user = int(look_up(state.text, state.users, [change.user])[0])
-        posts = revision.posts_of(state, user)
-        if isinstance(change, RenameTags):
-            self._rename(user, posts, change)
-            return
-        if isinstance(change, DeletePost):
-            resource = look_up(state.text, state.resources, [change.resource])[0]
-            posts = posts[state.posts.rows["resource"][posts] == resource]
-        if len(posts):
-            self._delete(posts)
+        posts = revision.posts_of(state, int(look_up(state.text, state.users, [change.user])[0]))
+        match change:
+            case RenameTags():
+                self._rename(posts, change)
+            case DeletePost():
+                resource = look_up(state.text, state.resources, [change.resource])[0]
+                self._delete(posts[state.posts.rows["resource"][posts] == resource])
+            case EraseUser():
+                self._delete(posts)
+            case _:
+                raise TagreuseError(f"{type(change).__name__} is no change that this release knows")
 
     def _delete(self, posts: revision.PostRows) -> None:
-        for model in self.models:
-            model.withdraw(self.state, posts)
-        revision.delete(self.state, int(self.state.posts.rows[posts[0]]["user"]), posts)
+        if len(posts):
+            for model in self.models:
+                model.withdraw(self.state, posts)
+            revision.delete(self.state, posts)
 
-    def _rename(self, user: int, posts: revision.PostRows, change: RenameTags) -> None:
+    def _rename(self, posts: revision.PostRows, change: RenameTags) -> None:
         tags = look_up(self.state.text, self.state.tags, map(normalise, change.tags))
         posts = revision.posts_with(self.state, posts, tags)
         if not len(posts):
             return
         tag, spelling = normalise(change.to), change.to.strip()
         to = Texts.of([tag, "" if spelling == tag else spelling])
-        # Each tag of these posts is counted anew, and may form a new pair with the new name.
-        uses = int(self.state.posts.rows["size"][posts].sum())
-        state = self.state = make_room(self.state, Room(0, uses, uses, len(to.data)))
+        # Each tag of these posts is counted anew, and may form a new pair with the new name. In a
+        # wide post, merging may also move further tags up among those that are paired.
+        sizes = self.state.posts.rows["size"][posts]
+        uses, moved = int(sizes.sum()), int(pairs_in(sizes[sizes > PAIRED_TAGS]).sum())
+        self.state = make_room(self.state, Room(0, uses, uses + moved, len(to.data)))
+        self._rewrite(posts, partial(revision.rename, tags=tags, to=to))
+
+    def _rewrite(
+        self, posts: revision.PostRows, how: Callable[[Folksonomy, revision.PostRows], None]
+    ) -> None:
         for model in self.models:
-            model.withdraw(state, posts)
-        revision.rename(state, user, posts, tags, to)
+            model.withdraw(self.state, posts)
+        how(self.state, posts)
         for model in self.models:
-            model.reinstate(state, posts)
+            model.reinstate(self.state, posts)
 
 
 def _pieces(posts: Posts) -> list[Posts]:
-    """Room is made for the worst case, and pairs grow with the square of a post's tags."""
-    shares = np.cumsum(posts.sizes**2 // 2) // _PAIRS_AT_ONCE
+    """Room is made for the worst case, in which every pair of a post's tags is new."""
+    shares = np.cumsum(pairs_in(posts.sizes)) // _PAIRS_AT_ONCE
     cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(posts)]
     return [posts.slice(*cut) for cut in itertools.pairwise(cuts)] if len(cuts) > 2 else [posts]
 
@@ -186,7 +237,7 @@ def _create_models(settings: Settings) -> Iterator[Model]:
         yield Reuse(as_in_paper=settings.study == "paper")
 
 
-def warm_up() -> None:
+def warm_up(min_people: int = 0) -> None:
     """Compile, or load from the cache, what a run with the default settings needs."""
     posts = [Post("user", "resource", [tag], 0.0) for tag in ("first", "edited")]
-    Engine(Settings()).apply([*posts, EraseUser("user")])
+    Engine(Settings(min_people=min_people)).apply([*posts, EraseUser("user")])

@@ -1,6 +1,8 @@
-"""What one post may hold, wherever it comes from."""
+"""What one post may hold, wherever it comes from, and who may see it."""
 
 MAX_TAGS_PER_POST = 2_000
+PAIRED_TAGS = 200
+"""Only a post's first tags count as occurring together, or its cost would be their square."""
 MAX_TAG_LENGTH = 1_000
 """Characters."""
 MAX_FIELD_LENGTH = 16_384
@@ -11,5 +13,7 @@ MAX_CLOCK_LEAD = 24 * 3600
 """Seconds by which a live post's time may be ahead of its arrival."""
 LATEST_TIME = 7_258_118_400
 """The year 2200, in Unix seconds."""
+MIN_PEOPLE = 3
+"""The default threshold: see `memory.threshold`."""
 REMEMBERED_IDS = 100_000
 """A live post is a repeat if one of this many before it, among those with an id, had its id."""

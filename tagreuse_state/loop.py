@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import record, remember, share
+from tagreuse_state.memory.learning import record, remember, share, time_of
 from tagreuse_state.memory.lookahead import POSTS_AHEAD, Guesses, look_ahead
 from tagreuse_state.memory.names import intern
-from tagreuse_state.posts import HELD_OUT, Columns
+from tagreuse_state.posts import HELD_OUT, SCORED, Columns
 from tagreuse_state.ranking import Query, Rankings
 
 Visitors = tuple[tuple[Any, ...], ...]
@@ -39,35 +39,36 @@ class Stop(NamedTuple):
     slots: int
     """How many places of the rankings were filled."""
     replaces: int
-    """The post that the next one edits, which the engine must remove before going on."""
+    """The post that the next one edits, which the engine must see to before going on."""
 
 
 def advance(
     state: Folksonomy,
     visitors: Visitors,
     batch: Columns,
-    scored: NDArray[np.bool_],
+    shard: tuple[int, int],
     start: int,
     rankings: Rankings,
 ) -> Stop:
-    """Take the batch's posts from `start` up to its end or its next edit."""
+    """Take the batch's posts from `start` up to its end or its next edit, as one of some shards."""
     loop = _compiled(tuple(type(visitor).__module__ for visitor in visitors))
     scratch = Guesses.for_batch(batch), np.zeros(0, np.int32)
-    return Stop(*loop(state, visitors, batch, scored, start, rankings, *scratch))
+    return Stop(*loop(state, visitors, batch, shard, start, rankings, *scratch))
 
 
 def _advance(
     state: Folksonomy,
     visitors: Visitors,
     batch: Columns,
-    scored: NDArray[np.bool_],
+    shard: tuple[int, int],
     start: int,
     rankings: Rankings,
     guesses: Guesses,
     no_tags: NDArray[np.int32],
 ) -> tuple[int, int, int]:
     slots = 0
-    for index in range(start, len(scored)):
+    ours, shards = shard
+    for index in range(start, len(batch.times)):
         if not index % POSTS_AHEAD:
             look_ahead(state, batch, index, guesses)
         user = intern(state.text, state.users, batch.users, index)
@@ -80,20 +81,20 @@ def _advance(
         post = state.posts.rows[number]
 
         slot = -1
-        if scored[index]:
+        if post.flags & SCORED and (number - 1) % shards == ours:
             slot = slots
             slots += 1
             about = rankings.posts[slot]
             about.post, about.size = number, post.size
             about.history = state.users.rows[user].posts
             about.resource_posts = state.resources.rows[resource].posts
-        query = Query(user, resource, post.time, no_tags, 0)
+        query = Query(user, resource, time_of(state.assignments, post), no_tags, 0, 0)
         _visit_all(visitors, state, Step(query, number, index, slot), rankings)
 
         if learned:
             remember(state, number)
             share(state, number, 1)
-    return len(scored), slots, 0
+    return len(batch.times), slots, 0
 
 
 @functools.cache

@@ -11,47 +11,55 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.metrics import LIST_LENGTH, LISTED, MEANS
 from tagreuse_state.ranking import SCORED_POST, Rankings
-from tagreuse_state.tally import metric_sums
+from tagreuse_state.tally import WINDOW, Totals, metric_sums
 
 
 class Scorebook:
-    def __init__(self, algorithms: int) -> None:
+    def __init__(self, name: str, algorithms: int) -> None:
         outcome = row_type(**dict(SCORED_POST.descr), hits=("u2", (algorithms,)))  # type: ignore[arg-type]
-        self.tables = {"outcomes": new_table(outcome)}
+        self._name = name
+        self.tables = {name: new_table(outcome)}
         self._sums = np.zeros((algorithms, len(MEANS)), np.int64)
         self._summed = 0
 
     @property
     def rows(self) -> Rows:
         """In stream order: the fields of `SCORED_POST`, and `hits` by algorithm."""
-        return filled(self.tables["outcomes"])[1:]
+        return filled(self.tables[self._name])[1:]
 
-    def add(self, state: Folksonomy, rankings: Rankings) -> None:
-        hits = np.zeros(rankings.tags.shape[:2], np.uint16)
-        _judge(state.posts, state.assignments, rankings, hits)
+    def add(self, posts: Rows, hits: NDArray[np.uint16]) -> None:
         added = self._extend(len(hits))
         added["hits"] = hits
         for field in SCORED_POST.names or ():
-            added[field] = rankings.posts[field]
+            added[field] = posts[field]
 
     def take_over(self, others: Sequence["Scorebook"], start: int) -> None:
         """Empty other shards' books into this one, whose rows before `start` precede theirs."""
         for other in others:
             self._extend(len(other.rows))[:] = other.rows
-            other.tables["outcomes"].head["used"] = 1
+            other.tables[self._name].head["used"] = 1
         latest = self.rows[start:]
         latest[:] = latest[np.argsort(latest["post"], kind="stable")]
 
-    def sums(self) -> NDArray[np.int64]:
-        fresh = self.rows[self._summed :]
-        self._sums += metric_sums(fresh["hits"], fresh["size"])
-        self._summed += len(fresh)
-        return self._sums
+    def totals(self) -> Totals:
+        fresh, recent = self.rows[self._summed :], self.rows[-WINDOW:]
+        if len(fresh):
+            self._sums += metric_sums(fresh["hits"], fresh["size"])
+            self._summed += len(fresh)
+        columns = [recent["post"].tolist(), recent["size"].tolist(), *recent["hits"].T.tolist()]
+        return Totals(len(self.rows), self._sums.tolist(), columns)
 
     def _extend(self, count: int) -> Rows:
-        table = self.tables["outcomes"] = with_room(self.tables["outcomes"], count)
+        table = self.tables[self._name] = with_room(self.tables[self._name], count)
         table.head["used"] += count
         return table.rows[used(table) - count : used(table)]
+
+
+def judge(state: Folksonomy, rankings: Rankings) -> NDArray[np.uint16]:
+    """The word of hits, as `metrics` has it, by post and column."""
+    hits = np.zeros(rankings.tags.shape[:2], np.uint16)
+    _judge(state.posts, state.assignments, rankings, hits)
+    return hits
 
 
 @entry

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagreuse_state.changes import Post
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.changes import Post, UndatedPost, VersionOnePost
+from tagreuse_state.errors import TagreuseError, check_version
 from tagreuse_state.limits import LATEST_TIME, MAX_TAGS_PER_POST
 from tagreuse_state.tags import distinct_tags
 
@@ -18,8 +18,24 @@ HELD_OUT = 2
 """Never learned."""
 PRIVATE = 4
 """Learned for its owner alone."""
+WIDE = 8
+"""Only its first `PAIRED_TAGS` were paired. State of version 1 has wide posts without this."""
 
-FORMAT_VERSION = 1
+# These say how to take a post, and aren't stored with it.
+LIVE = 16
+"""It counts at its exact time. A dataset's post counts at its whole second."""
+RAISED = 32
+"""Its time is raised to its user's latest."""
+YIELDS = 64
+"""It is passed over if the post that it would replace is later."""
+KEEPS_PRIVACY = 128
+"""It is private if the post that it replaces was."""
+
+_RULES = {Post: LIVE | YIELDS, UndatedPost: LIVE, VersionOnePost: LIVE | RAISED}
+_PRIVACY = {True: PRIVATE, False: 0, None: KEEPS_PRIVACY}
+
+FORMAT_VERSION = 2
+"""Version 1 is the same, with whole seconds only."""
 
 
 def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
@@ -106,7 +122,7 @@ class Posts:
                 Texts.of("" if spelling == tag else spelling for tag, spelling in assignments),
                 starts_of([len(spelled) for spelled in tags]),
                 np.array([post.time for post in posts], np.float64),
-                np.array([SCORED | PRIVATE * post.private for post in posts], np.uint8),
+                np.array([SCORED | _RULES[type(it)] | _PRIVACY[it.private] for it in posts], "u1"),
             )
         )
 
@@ -146,8 +162,7 @@ class Posts:
         """Kernels check no bounds, so this checks everything that they rely on."""
         try:
             encoded = msgspec.msgpack.decode(raw, type=_Encoded)
-            if encoded.version != FORMAT_VERSION:
-                raise ValueError(f"its format version is {encoded.version}, not {FORMAT_VERSION}")
+            check_version(encoded.version, FORMAT_VERSION, "the batch")
             users, resources, titles, tags, spellings = (
                 Texts.joined(data, np.frombuffer(lengths, "<u4")) for data, lengths in encoded.texts
             )

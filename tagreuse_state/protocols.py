@@ -10,7 +10,17 @@ import numpy as np
 import polars as pl
 
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.posts import HELD_OUT, PRIVATE, SCORED, Columns, Posts, Texts, starts_of
+from tagreuse_state.posts import (
+    HELD_OUT,
+    KEEPS_PRIVACY,
+    PRIVATE,
+    SCORED,
+    YIELDS,
+    Columns,
+    Posts,
+    Texts,
+    starts_of,
+)
 from tagreuse_state.settings import Split
 
 BATCH_SIZE = 32_768
@@ -35,9 +45,12 @@ class Stream:
         """The posts in stream order."""
         return self._gather(self.plan)
 
-    def batches(self, size: int = BATCH_SIZE, start: int = 0) -> Iterator[Posts]:
+    def batches(
+        self, size: int = BATCH_SIZE, start: int = 0, *, on_top: bool = False
+    ) -> Iterator[Posts]:
+        """`on_top` of a live run, the posts follow its rules for edits."""
         for offset in range(start, len(self), size):
-            yield _to_posts(self._gather(self.plan.slice(offset, size)))
+            yield _to_posts(self._gather(self.plan.slice(offset, size), own_times=True), on_top)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -47,12 +60,16 @@ class Stream:
             for texts in posts.texts:
                 digest.update(texts.data.data)
                 digest.update(texts.starts.data)
-            for numbers in posts.columns[5:]:
+            for numbers in posts.columns.tag_starts, np.floor(posts.times), posts.columns.flags:
                 digest.update(numbers.data)
         return digest.hexdigest()
 
-    def _gather(self, plan: pl.DataFrame) -> pl.DataFrame:
-        return self.source[plan["row"]].with_columns(plan.drop("row"))
+    def _gather(self, plan: pl.DataFrame, own_times: bool = False) -> pl.DataFrame:
+        posts = self.source[plan["row"]]
+        if own_times:  # An export gives back the fraction of a second that the plan leaves out.
+            own, planned = posts["time"], plan["time"]
+            plan = plan.with_columns(own.zip_with(own.floor() == planned, planned))
+        return posts.with_columns(plan.drop("row"))
 
 
 def arrange(posts: pl.DataFrame, split: Split) -> Stream:
@@ -109,12 +126,14 @@ def _tied_last_share(plan: pl.DataFrame) -> float:
     return int((last_two["time"] == last_two["time_right"]).sum()) / max(len(last_two), 1)
 
 
-def _to_posts(frame: pl.DataFrame) -> Posts:
+def _to_posts(frame: pl.DataFrame, on_top: bool) -> Posts:
     tags = frame["tags"].explode().cast(pl.String)
     spellings = frame["spellings"].explode().cast(pl.String)
+    private = pl.col("private") if "private" in frame.columns else pl.lit(None, pl.Boolean)
     flags = pl.col("scored") * SCORED + pl.col("held_out") * HELD_OUT
-    if "private" in frame.columns:
-        flags += pl.col("private").fill_null(False) * PRIVATE
+    flags += private.fill_null(False) * PRIVATE
+    if on_top:
+        flags += YIELDS + private.is_null() * KEEPS_PRIVACY
     return Posts(
         Columns(
             _to_texts(frame["user"]),

@@ -1,7 +1,7 @@
 """What an algorithm is asked, and how its scores become a ranking."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from tagreuse_state.metrics import LIST_LENGTH
 
 NOT_OFFERED = -np.inf
 _TIE = 1e-12
+POPULARITY = np.dtype([("posts", "i4"), ("first_use", "i4")])
+"""All that `select_best` reads of a tag, so that anything with such `rows` can stand for tags."""
 
 SCORED_POST = np.dtype(
     [
@@ -29,11 +31,12 @@ class Query(NamedTuple):
     user: int
     resource: int
     time: float
-    """Not before the user's latest post."""
     given: NDArray[np.int32]
     """Tags that the user has already typed."""
-    min_people: int
-    """A resource's tags count once this many people have tagged it."""
+    min_people: int = 0
+    """See `memory.threshold`. A resource that fewer people have tagged is given as unknown."""
+    own_post: int = 0
+    """The user's public post on the resource. Only a threshold needs it."""
 
 
 class Rankings(NamedTuple):
@@ -61,7 +64,7 @@ class Rankings(NamedTuple):
 
 @kernel
 def select_best(
-    known_tags: Table,
+    known_tags: Any,
     tags: NDArray[np.int32],
     scores: NDArray[np.float64],
     ties_by_popularity: bool,

@@ -11,6 +11,9 @@ from tagreuse_state.errors import TagreuseError
 Protocol = Literal["last", "all", "paper"]
 StudyMethod = Literal["default", "paper"]
 
+SERVED = "served"
+"""Names the results of the suggestions as users would have seen them."""
+
 
 class Split(msgspec.Struct, frozen=True):
     """Which posts are scored, and in which order posts travel."""
@@ -31,6 +34,13 @@ class Settings(msgspec.Struct, frozen=True):
     """As `tagreuse_state.algorithms.choose` returns them, such as `bll` or `bll:d=0.3`."""
     study: StudyMethod | None = None
     """Also observe which tags are reused, for this method of the reuse study."""
+    min_people: int = 0
+    """Unless it is 0, also score the suggestions that users would see under this threshold."""
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        """Of the results."""
+        return (*self.algorithms, SERVED) if self.min_people else self.algorithms
 
     def check_takes_changes(self) -> None:
         if self.split.protocol == "paper":

@@ -1,14 +1,14 @@
 """A shard's partial sums, and the results that all shards' sums add up to."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.metrics import MEANS, per_post, with_f1
-from tagreuse_state.settings import Settings
+from tagreuse_state.settings import SERVED, Settings
 from tagreuse_state.study.reuse import Pools
 from tagreuse_state.study.reuse_fits import fit
 
@@ -18,17 +18,25 @@ _ONE = 2**32
 """Sums are fixed-point, so that the order of adding them can't change a digit."""
 
 
-class Tally(msgspec.Struct):
-    position: int
-    """How many posts of the stream it covers."""
-    dataset: dict[str, int]
+class Totals(NamedTuple):
     scored: int
     sums: list[list[int]]
     """By algorithm and by metric of `MEANS`."""
     recent: list[list[int]]
     """The last `WINDOW` scored posts: their places, their sizes, and each algorithm's hits."""
+
+
+class Tally(msgspec.Struct):
+    position: int
+    """How many posts of the stream it covers."""
+    dataset: dict[str, int]
+    scored: int
+    """This and the next two are the algorithms' `Totals`."""
+    sums: list[list[int]]
+    recent: list[list[int]]
     pools: bytes = b""
     """The reuse study's, if the run has one."""
+    served: Totals | None = None
 
 
 def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -44,25 +52,37 @@ def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArra
 
 def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
     """A run's results, from one tally of each of its shards."""
-    scored = sum(tally.scored for tally in tallies)
-    sums = np.sum([tally.sums for tally in tallies], axis=0).reshape(-1, len(MEANS))
-    recent = np.concatenate([np.array(tally.recent, np.int64) for tally in tallies], axis=1)
-    recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
-    window = recent.shape[1]
+    totals = [Totals(tally.scored, tally.sums, tally.recent) for tally in tallies]
     summary: dict[str, Any] = {
         **msgspec.structs.asdict(settings.split),
         "dataset": min(tallies, key=lambda tally: tally.position).dataset,
-        "scored": scored,
-        "results": means(settings.algorithms, sums, scored),
-        "recent": {
-            "scored": window,
-            "results": means(settings.algorithms, metric_sums(recent[2:].T, recent[1]), window),
-        },
+        **_add_up(settings.algorithms, totals),
     }
+    if served := [tally.served for tally in tallies if tally.served and tally.served.scored]:
+        row = _add_up([SERVED], served)
+        summary["results"] |= row["results"]
+        summary["recent"]["results"] |= row["recent"]["results"]
+        summary[SERVED] = {
+            "scored": row["scored"]
+        }  # Fewer, if the run went live on top of history.
     if settings.study:
         pools = Pools.unpack(tally.pools for tally in tallies)
         summary["study"] = fit(pools, settings.study, summary["dataset"])
     return summary
+
+
+def _add_up(algorithms: Sequence[str], shards: Sequence[Totals]) -> dict[str, Any]:
+    scored = sum(shard.scored for shard in shards)
+    sums = np.sum([shard.sums for shard in shards], axis=0).reshape(-1, len(MEANS))
+    recent = np.concatenate([np.array(shard.recent, np.int64) for shard in shards], axis=1)
+    recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
+    window = recent.shape[1]
+    lately = means(algorithms, metric_sums(recent[2:].T, recent[1]), window)
+    return {
+        "scored": scored,
+        "results": means(algorithms, sums, scored),
+        "recent": {"scored": window, "results": lately},
+    }
 
 
 def means(

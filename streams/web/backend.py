@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
+import msgspec
 from prometheus_client import CollectorRegistry
 
-from tagreuse_state.changes import Change
+from tagreuse_state.changes import Change, PassedOver
 from tagreuse_state.engine import Engine
+from tagreuse_state.storage.erasures import Origin
 
 
 class Refusal(Exception):
@@ -29,6 +31,17 @@ class Elsewhere(Exception):
         self.url = url
 
 
+class Accepted(msgspec.Struct, omit_defaults=True):
+    """How many changes the request held. All of them are now on disk, or in Kafka.
+
+    With `pending`, workers have yet to apply them, and so can't say which they will pass over.
+    """
+
+    accepted: int
+    passed_over: list[PassedOver] = []
+    pending: bool = False
+
+
 class Backend(Protocol):
     @property
     def prometheus(self) -> CollectorRegistry: ...
@@ -48,5 +61,8 @@ class Backend(Protocol):
     def count_reject(self) -> None:
         """A post or another change was refused as invalid."""
 
-    async def submit(self, name: str, changes: Sequence[Change]) -> None:
+    def origin(self, name: str) -> Origin:
+        """Of a backup of the engine that is borrowed just now."""
+
+    async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:
         """Return once the changes would survive a crash. A post creates the run if need be."""

@@ -8,17 +8,19 @@ import logging
 import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from streams.exclusive import check_port, claim_folder
 from streams.monitoring import Monitor, Readings, ShardReading
-from streams.web.backend import Refusal, no_such_run
+from streams.web.backend import Accepted, Refusal, no_such_run
 from streams.web.guards import check_exposure
 from streams.web.server import listen, warm_up
-from tagreuse_state.changes import Change, Post
+from tagreuse_state.changes import Change, PassedOver, Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.storage.erasures import Origin
 from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.tally import summarise
@@ -30,12 +32,21 @@ _CHANGES_AT_ONCE = 50
 log = logging.getLogger("tagreuse")
 
 
+@dataclass
+class _Write:
+    """The changes of all the requests that came in together."""
+
+    changes: list[Change] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Embedded:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, min_people: int) -> None:
+        self._root, self._min_people = root, min_people
         self._runs: dict[str, LiveRun] = {}
-        self._waiting: dict[str, tuple[list[Change], asyncio.Event]] = {}
-        """By run: the changes for its next write, and what their requests wait on."""
+        self._waiting: dict[str, _Write] = {}
+        """By run: its next write."""
         self._rejects = 0
         self._monitor = Monitor(self._readings)
         self.prometheus = self._monitor.registry
@@ -67,21 +78,33 @@ class Embedded:
             raise Refusal(503, run.failure)
         yield run.engine
 
-    async def submit(self, name: str, changes: Sequence[Change]) -> None:
+    def origin(self, name: str) -> Origin:
+        return self._runs[name].origin()
+
+    async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:
         run = self._find(name, create=any(isinstance(change, Post) for change in changes))
         try:
             run.engine.settings.check_takes_changes()
         except TagreuseError as error:
             raise Refusal(409, str(error)) from error
+        answer = Accepted(len(changes))
         for start in range(0, len(changes), _CHANGES_AT_ONCE):
             if name not in self._waiting:
-                self._waiting[name] = [], asyncio.Event()
+                self._waiting[name] = _Write()
                 asyncio.get_running_loop().call_soon(self._commit, name)
-            waiting, done = self._waiting[name]
-            waiting += changes[start : start + _CHANGES_AT_ONCE]
-            await done.wait()
+            write = self._waiting[name]
+            before = len(write.changes)
+            write.changes += changes[start : start + _CHANGES_AT_ONCE]
+            ours = range(before + 1, len(write.changes) + 1)
+            await write.done.wait()
             if run.failure:
                 raise Refusal(503, run.failure)
+            answer.passed_over += [
+                PassedOver(it.change - before + start, it.reason)
+                for it in write.passed_over
+                if it.change in ours
+            ]
+        return answer
 
     def count_reject(self) -> None:
         self._rejects += 1
@@ -91,16 +114,16 @@ class Embedded:
             run.close()
 
     def _commit(self, name: str) -> None:
-        """One write to disk for all the requests that came in together."""
-        run, (changes, done) = self._runs[name], self._waiting.pop(name)
+        run, write = self._runs[name], self._waiting.pop(name)
         try:
             if not run.failure:
                 with self._monitor.checkpoint_seconds.time():
-                    self._monitor.applied(run.change(lambda engine: engine.apply(changes)))
+                    write.passed_over = run.apply(write.changes)
+                self._monitor.applied(len(write.changes) - len(write.passed_over))
         except TagreuseError:
             log.error(f"{name}: {run.failure}")
         finally:
-            done.set()
+            write.done.set()
 
     def _find(self, name: str, create: bool = False) -> LiveRun:
         """A run that was built or restored since the start is opened when first asked for."""
@@ -121,7 +144,7 @@ class Embedded:
         return sorted(folder.name for folder in folders if is_run(folder))
 
     def _open(self, name: str) -> LiveRun:
-        run = self._runs[name] = LiveRun(self._root / name)
+        run = self._runs[name] = LiveRun(self._root / name, min_people=self._min_people)
         algorithm = suggestions.warm_up(run.engine)
         run.engine.tally()  # The first one sums every scored post.
         log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
@@ -167,5 +190,5 @@ def serve(root: Path, host: str, port: int, token: str | None, min_people: int) 
         await stop.wait()
         await runner.cleanup()
 
-    with closing(Embedded(root)) as backend:
+    with closing(Embedded(root, min_people)) as backend:
         asyncio.run(answer(backend))

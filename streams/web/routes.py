@@ -12,7 +12,7 @@ from aiohttp import web
 from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from streams.web.backend import Backend, Refusal
+from streams.web.backend import Accepted, Backend, Refusal
 from streams.web.curve import Curve
 from streams.web.guards import has_token
 from streams.web.openapi import Route
@@ -21,6 +21,7 @@ from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import check_run_name
 from tagreuse_state.storage import archive
+from tagreuse_state.storage.export import surviving_posts
 from tagreuse_state.suggesting.question import Answer, Question, make_question
 from tagreuse_state.suggesting.suggestions import suggest
 
@@ -28,12 +29,6 @@ MAX_BODY_BYTES = 8 << 20
 MAX_CHANGES = 20_000
 """In one request."""
 _PROGRESS = "run", "status", "error", "data", "simulated", "position", "total", "lag"
-
-
-class Accepted(msgspec.Struct):
-    """How many changes the request held. All of them are now on disk, or in Kafka."""
-
-    accepted: int
 
 
 class WhichPost(msgspec.Struct, forbid_unknown_fields=True):
@@ -117,7 +112,7 @@ class Api:
         user = _query(request, WhosePosts).user or None
         simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
-            pieces = archive.surviving_posts(engine, simulated, user)
+            pieces = surviving_posts(engine, simulated, user)
         response = await _download(request, "application/jsonl", "jsonl")
         for piece in pieces:
             await response.write(piece)
@@ -128,7 +123,7 @@ class Api:
         """Get all that the run has learned as one file, for `tagreuse restore`."""
         simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
-            backup = archive.Backup(engine, simulated)
+            backup = archive.Backup(engine, simulated, self._backend.origin(_run(request)))
         response = await _download(request, "application/zip", "backup")
         await asyncio.to_thread(backup.write, cast(IO[bytes], _ResponseFile(response)))
         return response
@@ -141,8 +136,8 @@ class Api:
         """Get the cumulative F1@5 and nDCG@10 at up to 65 points along the run."""
         async with self._backend.engine(_run(request)) as engine:
             curve = self._curves.setdefault(engine, Curve(engine.settings))
-            outcomes, shards = engine.outcomes.rows, engine.shards
-        points = await asyncio.to_thread(curve.points, outcomes)
+            outcomes, served, shards = engine.outcomes.rows, engine.served.rows, engine.shards
+        points = await asyncio.to_thread(curve.points, outcomes, served)
         return json_response({"shards": shards, "points": points})
 
     async def runs(self, request: web.Request) -> web.Response:
@@ -168,9 +163,9 @@ class Api:
         return await self._submit(request, [make_change(fields | {"kind": kind}, time.time())])
 
     async def _submit(self, request: web.Request, changes: Sequence[Change]) -> web.Response:
-        if changes:
-            await self._backend.submit(_run(request), changes)
-        return json_response(Accepted(len(changes)))
+        return json_response(
+            await self._backend.submit(_run(request), changes) if changes else Accepted(0)
+        )
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

@@ -16,6 +16,7 @@ from streams.web.backend import Backend, Elsewhere, Refusal
 from streams.web.routes import MAX_BODY_BYTES, Api, json_response
 from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.settings import LIVE_SETTINGS
 from tagreuse_state.suggesting import suggestions
 
@@ -31,7 +32,7 @@ _PAGES = {
 
 def warm_up() -> None:
     """Compile, or load from the cache, what a live run and its suggestions need."""
-    engine.warm_up()
+    engine.warm_up(MIN_PEOPLE)
     suggestions.warm_up(engine.Engine(LIVE_SETTINGS))
     gc.collect()
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every request.

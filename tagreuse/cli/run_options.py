@@ -103,12 +103,23 @@ def run_options(command: Command) -> Command:
     @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
     @click.option("--study", flag_value="default", help="Also run the reuse study.")
     @click.option("--paper-study", "study", flag_value="paper", help="The same, as printed.")
+    @click.option(
+        "--min-people",
+        type=click.IntRange(1, 2**31 - 1),
+        metavar="N",
+        help="Add the row `served`: the suggestions as users would see them under this threshold.",
+    )
     @functools.wraps(command)
     def with_settings(
-        split: Split, algorithms: str, decay: str | None, study: StudyMethod | None, **others: Any
+        split: Split,
+        algorithms: str,
+        decay: str | None,
+        study: StudyMethod | None,
+        min_people: int | None,
+        **others: Any,
     ) -> Any:
         chosen = with_decays(choose(algorithms), decay.split(",")) if decay else choose(algorithms)
-        return command(settings=Settings(split, chosen, study), **others)
+        return command(settings=Settings(split, chosen, study, min_people or 0), **others)
 
     return with_settings
 

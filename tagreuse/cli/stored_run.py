@@ -11,7 +11,7 @@ from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import check_run_name
 
 if TYPE_CHECKING:
-    from tagreuse_state.engine import Engine
+    from tagreuse_state.storage.live import LiveRun
 
 Command = Callable[..., Any]
 
@@ -21,8 +21,8 @@ class StoredRun(NamedTuple):
     state: Path | None
     url: str | None
 
-    def load(self) -> tuple["Engine", bool]:
-        """The run, and whether it holds simulated posts."""
+    def load(self) -> "LiveRun":
+        """The run, already closed."""
         from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
 
         assert self.state
@@ -38,7 +38,7 @@ class StoredRun(NamedTuple):
         except TagreuseError as error:
             raise TagreuseError(f"{error}. While a service runs, ask it with --url") from error
         run.close()
-        return run.engine, run.simulated
+        return run
 
     def download(self, route: str, file: IO[bytes], **parameters: str) -> None:
         import asyncio

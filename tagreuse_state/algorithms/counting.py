@@ -16,15 +16,17 @@ from tagreuse_state.loop import Step
 from tagreuse_state.memory.activation import base_level, fold_weights
 from tagreuse_state.memory.candidates import (
     Candidates,
+    Context,
     associate,
     clear,
     include,
     include_own_tags,
-    visible_resource,
+    list_resource,
 )
 from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.suggesting.clues import Clues, offer, query_of
 
 FREQUENCY, RECENCY, SEMCON, GIRP, BLL, BLL_AC, MP_R, BLL_AC_MP_R = map(
     COUNTING.index,
@@ -47,6 +49,7 @@ class Factors(NamedTuple):
     """Scratch, by candidate. The user's own tags come first, then the resource's other tags."""
 
     candidates: Candidates
+    context: Context
     activation: NDArray[np.float64]
     association: NDArray[np.float64]
     resource_share: NDArray[np.float64]
@@ -54,7 +57,9 @@ class Factors(NamedTuple):
 
     @classmethod
     def for_tags(cls, capacity: int) -> "Factors":
-        return cls(Candidates.for_tags(capacity), *np.zeros((4, capacity)))
+        return cls(
+            Candidates.for_tags(capacity), Context.for_tags(capacity), *np.zeros((4, capacity))
+        )
 
 
 @inlined
@@ -87,16 +92,13 @@ def _gather(state: Folksonomy, query: Query, with_association: bool, factors: Fa
     include_own_tags(factors.candidates, state.user_tags, user)
     for place in range(user.tags):
         factors.resource_share[place] = 0
-    resource = visible_resource(state.resources, query)
-    row = resource.latest_tag
-    while row:
-        resource_tag = state.resource_tags.rows[row]
-        if resource_tag.count:
-            place = include(factors.candidates, resource_tag.tag, 0)
-            factors.resource_share[place] = resource_tag.count / resource.assignments
-        row = resource_tag.next
+    context = factors.context
+    list_resource(state, query, context)
+    for index in range(context.head.listed):
+        place = include(factors.candidates, context.tags[index], 0)
+        factors.resource_share[place] = context.shares[index]
     if with_association:
-        associate(state, query, factors.candidates, factors.association[: user.tags])
+        associate(state, query, context, factors.candidates, factors.association[: user.tags])
 
 
 @kernel
@@ -117,9 +119,7 @@ def _score(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> i
     own: int = user.tags
     listed: int = factors.candidates.head.listed
     formula, scores = variant.formula, factors.scores
-    if formula == SEMCON and not (
-        visible_resource(state.resources, query).posts or len(query.given)
-    ):
+    if formula == SEMCON and not (factors.context.head.listed or len(query.given)):
         return 0
     if formula == MP_R:
         for place in range(listed):
@@ -182,13 +182,35 @@ class _Visitor(NamedTuple):
         clear(factors.candidates)
 
 
-@entry
+@kernel
 def _score_one(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> int:
     _gather(state, query, True, factors)
     _activate(state, query, variant, factors)
     ranked = _score(state, query, variant, factors)
     clear(factors.candidates)
     return ranked
+
+
+@entry
+def _score_query(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> int:
+    return _score_one(state, query, variant, factors)
+
+
+class _Answerer(NamedTuple):
+    clues: Clues
+    variant: Row
+    factors: Factors
+
+    @staticmethod
+    @kernel
+    def visit(self: "_Answerer", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+        if step.slot >= 0:
+            ranked = _score_one(state, query_of(self.clues), self.variant, self.factors)
+            tags, by_popularity = (
+                self.factors.candidates.tags,
+                self.variant.formula in _TIES_BY_POPULARITY,
+            )
+            offer(self.clues, tags[:ranked], self.factors.scores, by_popularity)
 
 
 class Counting(Model):
@@ -213,10 +235,14 @@ class Counting(Model):
     def visitor(self, state: Folksonomy, posts: Posts) -> _Visitor:
         return _Visitor(self._variants, self._with_association, self._scratch(state))
 
+    def answerer(self, state: Folksonomy, clues: Clues, column: int) -> _Answerer:
+        (variant,) = self._variants[self._variants["column"] == column]
+        return _Answerer(clues, variant, self._scratch(state))
+
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         (variant,) = self._variants[self._variants["column"] == column]
         factors = self._scratch(state)
-        ranked = _score_one(state, query, variant, factors)
+        ranked = _score_query(state, query, variant, factors)
         offered = np.flatnonzero(factors.scores[:ranked] > NOT_OFFERED)
         tags, scores = factors.candidates.tags[offered], factors.scores[offered]
         return Scores(tags, scores, variant["formula"] in _TIES_BY_POPULARITY)

@@ -12,6 +12,7 @@ from tagreuse_state.compiled.table import Table
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.suggesting.clues import Clues
 
 REASONS = {
     "frequent": "your frequent tag",
@@ -22,8 +23,6 @@ REASONS = {
     "popular": "popular",
 }
 """What can speak for a tag, and how to say so."""
-
-MAX_EXTRA_TAGS = 200
 
 
 class Scores(NamedTuple):
@@ -73,21 +72,28 @@ class Model(ABC):
         """
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
-        """These posts of one user are about to be deleted, or to have a tag renamed."""
+        """These posts of one user are about to be deleted, made private or renamed in."""
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
-        """These posts, just withdrawn, have had a tag renamed."""
+        """These posts, just withdrawn, have been made private or have had a tag renamed."""
+
+    def check(self, state: Folksonomy) -> None:  # noqa: B027
+        """Raise a ValueError if `tables`, just read from a backup, would lead a kernel astray."""
 
     @abstractmethod
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         """Score every candidate for a suggestion, changing nothing."""
 
-    def suggest(
-        self, state: Folksonomy, query: Query, title: str, column: int, extra: NDArray[np.int32]
-    ) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, title: str, column: int) -> Scores:
         """Like `score`, for a person to read.
 
-        A model that can will also score the first `MAX_EXTRA_TAGS` of the `extra` tags, such as
-        those that complete a prefix, and give its reasons.
+        A model that can will also score the tags that complete a prefix, and give its reasons.
         """
-        return self.score(state, query, title, column)
+        return self.score(state, clues.query, title, column)
+
+    def answerer(self, state: Folksonomy, clues: Clues, column: int) -> tuple[Any, ...]:
+        """A visitor that does `suggest` for each scored post, and hands that to `clues.offer`.
+
+        Only an algorithm that suggests by default needs one.
+        """
+        raise NotImplementedError

@@ -54,7 +54,8 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
     read-only.
     """
     sources = sorted(set().union(*map(_sources, [function.__module__, *reaches])))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    code = b"".join(path.read_bytes() for path in sources)
+    digest = hashlib.sha256(code + b"checked" * bool(numba.config.BOUNDSCHECK)).hexdigest()
     root = _cache_root()
     compiler = numba.njit(cache=bool(root), nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)
     with _NUMBA_CONFIG:

@@ -33,6 +33,10 @@ _KEY = np.dtype([("key", "i8")])
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
 
 
+class TableFull(TagreuseError):
+    """A kernel needed more room than was made for it, which is our fault and not the input's."""
+
+
 class Table(NamedTuple):
     rows: Rows
     slots: NDArray[np.uint32]
@@ -65,6 +69,11 @@ def live(table: Table) -> int:
 def filled(table: Table) -> Rows:
     """The rows so far, row 0 included, as a view."""
     return table.rows[: used(table)]
+
+
+def copied(table: Table) -> Rows:
+    """The rows so far. numpy copies records field by field, and plain bytes far faster."""
+    return filled(table).view(np.uint8).copy().view(table.rows.dtype)
 
 
 def capacity_for(rows: int, row_bytes: int) -> int:
@@ -109,6 +118,8 @@ def with_room(table: Table, extra: int) -> Table:
 def append(table: Table, count: int) -> int:
     """Add zeroed rows and return the first one's number."""
     row: int = table.head.used
+    if row + count > len(table.rows):
+        raise TableFull("a table is full; please report this as a bug")
     table.head.used += count
     return row
 
@@ -156,6 +167,8 @@ def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
     slot, mask = _locate(table, key, True), _mask(table)
     if not table.slots[slot]:
+        if table.head.used >= len(table.slots):  # A search ends only at an empty slot.
+            raise TableFull("a table's index is full; please report this as a bug")
         added = append(table, 1)
         table.rows[added].key = key
         table.slots[slot] = _check_bits(scramble(key + table.head.salt), mask) | added

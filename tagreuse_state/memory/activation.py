@@ -1,4 +1,4 @@
-"""ACT-R's base level: the sum over a tag's uses of (age + 1)^-d.
+"""ACT-R's base level: the sum over a tag's uses of (age + 1)^-d. No age is below 0.
 
 The newest uses keep their exact times. Every `FOLD_AFTER` uses are folded into a fixed number of
 exponentials, so a tag costs the same however often it was used. That rests on
@@ -41,29 +41,30 @@ def base_level(
     weights: NDArray[np.float64],
 ) -> float:
     """The activation of a row of `user_tags`. `weights` are the decay's `fold_weights`."""
-    total = 0.0
-    use = user_tag.latest_use
-    for _ in range(user_tag.count % FOLD_AFTER):
-        total += _power(now - assignments.rows[use].time + 1, decay)
+    total, use, exact = 0.0, user_tag.latest_use, user_tag.count % FOLD_AFTER
+    fold = folds.rows[user_tag.fold * (user_tag.count >= FOLD_AFTER)]
+    if now < fold.time:  # A fold can't tell which of its uses are yet to come.
+        exact = user_tag.count
+    for _ in range(exact):
+        total += _power(max(now - assignments.rows[use].time, 0.0) + 1, decay)
         use = assignments.rows[use].previous_use
-    if user_tag.count >= FOLD_AFTER:
-        fold = folds.rows[user_tag.fold]
-        for term in range(FOLD_TERMS):
-            total += weights[term] * fold.terms[term] * _fade(_RATES[term] * (now - fold.time))
+    for term in range(FOLD_TERMS * (exact < user_tag.count)):
+        total += weights[term] * fold.terms[term] * _fade(_RATES[term] * (now - fold.time))
     return total
 
 
 @kernel
 def fold_uses(assignments: Table, folds: Table, user_tag: Row) -> None:
-    """Fold the latest `FOLD_AFTER` uses."""
+    """Fold the latest `FOLD_AFTER` uses. A fold's time is the greatest of its uses'."""
     if not user_tag.fold:
         user_tag.fold = append(folds, 1)
     fold = edit(folds, user_tag.fold)
-    use = user_tag.latest_use
-    now = assignments.rows[use].time
+    now, use = fold.time, user_tag.latest_use
+    for _ in range(FOLD_AFTER):
+        now, use = max(now, assignments.rows[use].time), assignments.rows[use].previous_use
     for term in range(FOLD_TERMS):
         fold.terms[term] *= _fade(_RATES[term] * (now - fold.time))
-    fold.time = now
+    fold.time, use = now, user_tag.latest_use
     for _ in range(FOLD_AFTER):
         age = now - assignments.rows[use].time
         for term in range(FOLD_TERMS):

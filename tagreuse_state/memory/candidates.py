@@ -1,6 +1,6 @@
 """The tags under consideration for one query, and how strongly a context calls each to mind."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row, Table, expect, find_either_way, outgrows_cache
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import tag_pair_key
+from tagreuse_state.memory.learning import tag_pair_key, uses_of
+from tagreuse_state.memory.threshold import is_shared, own_pairs, public_posts
 from tagreuse_state.ranking import Query
+
+_HEAD = np.dtype([("listed", "i8")])
 
 
 class Candidates(NamedTuple):
@@ -25,7 +28,19 @@ class Candidates(NamedTuple):
     @classmethod
     def for_tags(cls, capacity: int) -> "Candidates":
         tags, user_tags, places = np.zeros((3, capacity), np.int32)
-        return cls(tags, user_tags, places, np.zeros(1, [("listed", "i8")])[0])
+        return cls(tags, user_tags, places, np.zeros(1, _HEAD)[0])
+
+
+class Context(NamedTuple):
+    """Scratch: the tags of the query's resource."""
+
+    tags: NDArray[np.int32]
+    shares: NDArray[np.float64]
+    head: Row
+
+    @classmethod
+    def for_tags(cls, capacity: int) -> "Context":
+        return cls(np.zeros(capacity, np.int32), np.zeros(capacity), np.zeros(1, _HEAD)[0])
 
 
 @inlined
@@ -55,17 +70,34 @@ def clear(candidates: Candidates) -> None:
     candidates.head.listed = 0
 
 
-@inlined
-def visible_resource(resources: Table, query: Query) -> Row:
-    """The query's resource, or the empty one if too few people have tagged it."""
-    return resources.rows[
-        query.resource * (resources.rows[query.resource].posts >= query.min_people)
-    ]
+@kernel
+def list_resource(state: Folksonomy, query: Query, context: Context) -> None:
+    """List the resource's tags with their shares w(j)."""
+    listed = assignments = 0
+    row = state.resources.rows[query.resource].latest_tag
+    while row:
+        there = state.resource_tags.rows[row]
+        if there.count and is_shared(state, query, there.tag):
+            context.tags[listed], context.shares[listed] = there.tag, there.count
+            listed, assignments = listed + 1, assignments + there.count
+        row = there.next
+    for use in uses_of(state.posts.rows[query.own_post]):
+        tag = state.assignments.rows[use].tag
+        if not is_shared(state, query, tag):
+            context.tags[listed], context.shares[listed] = tag, 1
+            listed, assignments = listed + 1, assignments + 1
+    for place in range(listed):
+        context.shares[place] /= assignments
+    context.head.listed = listed
 
 
 @kernel
 def associate(
-    state: Folksonomy, query: Query, candidates: Candidates, strengths: NDArray[np.float64]
+    state: Folksonomy,
+    query: Query,
+    context: Context,
+    candidates: Candidates,
+    strengths: NDArray[np.float64],
 ) -> None:
     """S(i) = Σ w(j) · c(i,j) / (c(i) + c(j) − c(i,j)), for the first `len(strengths)` candidates.
 
@@ -74,22 +106,18 @@ def associate(
     """
     for place in range(len(strengths)):
         strengths[place] = 0
-    resource = visible_resource(state.resources, query)
-    row = resource.latest_tag
-    while row:
-        context = state.resource_tags.rows[row]
-        if context.count:
-            share = context.count / resource.assignments
-            spread(state.tags, state.tag_pairs, context.tag, share, True, candidates, strengths)
-        row = context.next
+    for place in range(context.head.listed):
+        spread(
+            state, query, context.tags[place], context.shares[place], True, candidates, strengths
+        )
     for tag in query.given:
-        spread(state.tags, state.tag_pairs, tag, 1 / len(query.given), True, candidates, strengths)
+        spread(state, query, tag, 1 / len(query.given), True, candidates, strengths)
 
 
 @inlined
 def spread(
-    tags: Table,
-    tag_pairs: Table,
+    state: Folksonomy,
+    query: Any,
     context: int,
     weight: float,
     as_jaccard: bool,
@@ -97,11 +125,17 @@ def spread(
     strengths: NDArray[np.float64],
 ) -> None:
     """Add weight · c(i,j), or its Jaccard index, for one context tag j to each candidate i."""
-    source = tags.rows[context]
+    source, tag_pairs = state.tags.rows[context], state.tag_pairs
+    source_posts = public_posts(state, query, context)
 
     def add(place: int, together: int) -> None:
         if 0 <= place < len(strengths):
-            either = tags.rows[candidates.tags[place]].posts + source.posts - together
+            tag = candidates.tags[place]
+            posts = state.tags.rows[tag].posts
+            if min(source.users, state.tags.rows[tag].users) < query.min_people and together:
+                posts = public_posts(state, query, tag)
+                together = own_pairs(state, query, tag, context, together)
+            either = posts + source_posts - together
             strengths[place] += weight * together / (max(either, 1) if as_jaccard else 1)
 
     add(candidates.places[context] - 1, source.posts)
@@ -111,13 +145,20 @@ def spread(
     if source.pairs * (8 if far else 1) <= len(strengths):
         row = source.latest_pair
         while row:
-            pair = tag_pairs.rows[row]
-            lower, higher = pair.key >> 32, pair.key & 0xFFFFFFFF
-            add(candidates.places[lower + higher - context] - 1, pair.count)
-            row = pair.next_of_lower if lower == context else pair.next_of_higher
+            partner, together, row = follow_pair(tag_pairs, row, context)
+            add(candidates.places[partner] - 1, together)
     else:
         for place in range(len(strengths) if far else 0):
             expect(tag_pairs, tag_pair_key(candidates.tags[place], context))
         for place in range(len(strengths)):
             key = tag_pair_key(candidates.tags[place], context)
             add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)
+
+
+@inlined
+def follow_pair(tag_pairs: Table, row: int, tag: int) -> tuple[int, int, int]:
+    """Of a row in this tag's chain of pairs: the other tag, their count, and the next row."""
+    pair = tag_pairs.rows[row]
+    lower, higher = pair.key >> 32, pair.key & 0xFFFFFFFF
+    following = pair.next_of_lower if lower == tag else pair.next_of_higher
+    return lower + higher - tag, pair.count, following

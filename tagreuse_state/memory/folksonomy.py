@@ -9,8 +9,10 @@ leave out private posts, which reach only their owner's rows. Held-out posts are
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagreuse_state.compiled.table import Table, new_table, row_type, with_room
+from tagreuse_state.limits import PAIRED_TAGS
 from tagreuse_state.memory.names import NAME_FIELDS
 from tagreuse_state.posts import Posts
 
@@ -45,7 +47,7 @@ TAG = row_type(
 PHRASE = row_type(**NAME_FIELDS)
 POST = row_type(
     key="i8",  # user and resource
-    time="f8",
+    time="f8",  # as it was given; see `learning.time_of`
     user="i4",
     resource="i4",
     title="i4",
@@ -118,7 +120,14 @@ class Room(NamedTuple):
     def needed_by(cls, posts: Posts) -> "Room":
         sizes = posts.sizes
         text = sum(len(texts.data) for texts in posts.texts)
-        return cls(len(posts), int(sizes.sum()), int(sizes @ (sizes - 1)) // 2, text)
+        return cls(len(posts), int(sizes.sum()), int(pairs_in(sizes).sum()), text)
+
+
+def pairs_in(sizes: NDArray[np.integer]) -> NDArray[np.int64]:
+    """How many pairs new posts of these sizes count."""
+    paired = np.minimum(sizes, PAIRED_TAGS).astype(np.int64)
+    pairs: NDArray[np.int64] = paired * (paired - 1) // 2
+    return pairs
 
 
 def make_room(state: Folksonomy, room: Room) -> Folksonomy:

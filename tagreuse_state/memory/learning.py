@@ -1,11 +1,14 @@
 """Adding a post to the folksonomy."""
 
+import math
+
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Table, append, edit, find_or_add, pair_key
+from tagreuse_state.limits import PAIRED_TAGS
 from tagreuse_state.memory.activation import fold_uses
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
 from tagreuse_state.memory.names import hold, intern
-from tagreuse_state.posts import HELD_OUT, PRIVATE, Columns, Texts
+from tagreuse_state.posts import HELD_OUT, LIVE, PRIVATE, RAISED, SCORED, WIDE, Columns, Texts
 
 
 @inlined
@@ -18,20 +21,33 @@ def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: i
     post = state.posts.rows[number]
     post.user = hold(state.users, user)
     post.resource = hold(state.resources, resource)
-    post.time = max(batch.times[index], state.users.rows[user].latest_time)
-    post.flags = batch.flags[index]
+    flags, time = batch.flags[index], batch.times[index]
+    if flags & (RAISED | HELD_OUT):
+        time = max(time, state.users.rows[user].latest_time)
+    post.time = time
     post.title = hold_phrase(state.text, state.phrases, batch.titles, index)
     post.first_assignment = state.assignments.head.used
     for listed in range(batch.tag_starts[index], batch.tag_starts[index + 1]):
         tag = intern(state.text, state.tags, batch.tags, listed)
-        if not carries(state.assignments, post, tag):
+        if state.tags.rows[tag].references >= 0:
             assignment = state.assignments.rows[append(state.assignments, 1)]
             assignment.tag = hold(state.tags, tag)
             assignment.spelling = hold_phrase(state.text, state.phrases, batch.spellings, listed)
             assignment.post = number
-            assignment.time = post.time
+            assignment.time = time if flags & LIVE else math.floor(time)
             post.size += 1
+            state.tags.rows[tag].references *= -1  # Marks it as listed, to spot a repeat at once.
+    for use in uses_of(post):
+        state.tags.rows[state.assignments.rows[use].tag].references *= -1
+    post.flags = flags & (SCORED | HELD_OUT | PRIVATE) | WIDE * (post.size > PAIRED_TAGS)
     return number
+
+
+@inlined
+def time_of(assignments: Table, post: Row) -> float:
+    """The time at which the post counts."""
+    time: float = assignments.rows[post.first_assignment].time
+    return time
 
 
 @inlined
@@ -41,8 +57,15 @@ def uses_of(post: Row) -> range:
 
 
 @inlined
-def carries(assignments: Table, post: Row, tag: int) -> bool:
-    for use in uses_of(post):  # noqa: SIM110 (numba has no generator expressions)
+def paired_uses(post: Row) -> range:
+    """Those of them that count as occurring together."""
+    size = min(post.size, PAIRED_TAGS) if post.flags & WIDE else post.size
+    return range(post.first_assignment, post.first_assignment + size)
+
+
+@inlined
+def carries(assignments: Table, uses: range, tag: int) -> bool:
+    for use in uses:  # noqa: SIM110 (numba has no generator expressions)
         if assignments.rows[use].tag == tag:
             return True
     return False
@@ -80,7 +103,7 @@ def remember(state: Folksonomy, number: int) -> None:
             if user_tag.public_count == 1:
                 edit(state.tags, assignment.tag).users += 1
     post.previous, user.latest_post = user.latest_post, number
-    user.latest_time = post.time
+    user.latest_time = max(user.latest_time, time_of(state.assignments, post))
     user.posts += 1
 
 
@@ -113,7 +136,7 @@ def share(state: Folksonomy, number: int, step: int) -> None:
         if not resource_tag.count:
             resource_tag.key = resource_tag.tag = resource_tag.latest_use = 0
 
-        for earlier in range(post.first_assignment, use):
+        for earlier in range(post.first_assignment, use * (use < paired_uses(post).stop)):
             other = state.assignments.rows[earlier].tag
             _count_pair(state.tags, state.tag_pairs, assignment.tag, other, step)
 

@@ -18,6 +18,8 @@ from tagreuse_state.memory.names import text_hash
 from tagreuse_state.posts import Columns, Texts
 
 POSTS_AHEAD = 32
+_PAIRS_AHEAD = 32
+"""For each tag. More would not stay in the cache."""
 
 
 class Guesses(NamedTuple):
@@ -47,7 +49,7 @@ def look_ahead(state: Folksonomy, batch: Columns, first: int, guesses: Guesses) 
                 tag = guesses.tags[listed]
                 _fetch(state.user_tags, pair_key(user, tag), has_slot)
                 _fetch(state.resource_tags, pair_key(resource, tag), has_slot)
-                for earlier in range(starts[index], listed):
+                for earlier in range(starts[index], min(listed, starts[index] + _PAIRS_AHEAD)):
                     _fetch(state.tag_pairs, tag_pair_key(tag, guesses.tags[earlier]), has_slot)
 
 
@@ -59,7 +61,7 @@ def _guess(text: Table, names: Table, texts: Texts, places: range, rows: NDArray
     next_new = names.head.used
     for place in places:
         known = expect_row(names, rows[place])
-        rows[place] = known or next_new
+        rows[place] = known or min(next_new, len(names.rows) - 1)
         next_new += not known
     for place in places:
         prefetch(text.rows, names.rows[rows[place]].text_start)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import Table, append, edit, find, find_or_add, note_change
-from tagreuse_state.posts import Texts
+from tagreuse_state.posts import Texts, starts_of
 
 NAME_FIELDS = {"key": "i8", "text_start": "i4", "text_length": "i4", "references": "i4"}
 
@@ -20,6 +20,13 @@ def text_of(text: Table, names: Table, name: int) -> str:
     row = names.rows[name]
     start = row["text_start"]
     return str(text.rows[start : start + row["text_length"]].data, "utf-8", "replace")
+
+
+def texts_of(text: Table, names: Table, rows: NDArray[np.int32]) -> Texts:
+    lengths = names.rows["text_length"][rows]
+    starts = starts_of(lengths)
+    shifts = np.repeat(names.rows["text_start"][rows] - starts[:-1], lengths)
+    return Texts(text.rows[np.arange(starts[-1]) + shifts], starts)
 
 
 def look_up(text: Table, names: Table, strings: Iterable[str]) -> NDArray[np.int32]:

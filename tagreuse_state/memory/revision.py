@@ -7,14 +7,17 @@ surviving posts. Either way the cost follows that user's posts, not the run's.
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry, kernel
+from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import Table, edit
 from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
-from tagreuse_state.memory.learning import hold_phrase, remember, share, uses_of
+from tagreuse_state.memory.learning import hold_phrase, remember, share, time_of, uses_of
 from tagreuse_state.memory.names import hold, intern, release
-from tagreuse_state.posts import Texts
+from tagreuse_state.posts import PRIVATE, Texts
 
 PostRows = NDArray[np.int32]
+
+_DELETE, _MAKE_PRIVATE, _RENAME = range(3)
+_NO_TAGS, _NO_TEXTS = np.zeros(0, np.int32), Texts.of([])
 
 
 def posts_of(state: Folksonomy, user: int) -> PostRows:
@@ -35,23 +38,30 @@ def posts_with(state: Folksonomy, posts: PostRows, tags: NDArray[np.int32]) -> P
     return np.unique(assignments["post"][np.isin(assignments["tag"], tags)])
 
 
-def delete(state: Folksonomy, user: int, posts: PostRows) -> None:
+def delete(state: Folksonomy, posts: PostRows) -> None:
     """Delete some of a user's posts, and wipe the names that nothing else refers to."""
-    _revise(state, user, posts, np.zeros(0, np.int32), Texts.of([]))
+    _revise(state, _DELETE, posts)
 
 
-def rename(
-    state: Folksonomy, user: int, posts: PostRows, tags: NDArray[np.int32], to: Texts
-) -> None:
+def make_private(state: Folksonomy, posts: PostRows) -> None:
+    _revise(state, _MAKE_PRIVATE, posts)
+
+
+def rename(state: Folksonomy, posts: PostRows, tags: NDArray[np.int32], to: Texts) -> None:
     """In these posts, turn the tags into `to`: a tag and its spelling. The first listed stays."""
-    _revise(state, user, posts, tags, to)
+    _revise(state, _RENAME, posts, np.sort(tags), to)
 
 
 def _revise(
-    state: Folksonomy, user: int, posts: PostRows, tags: NDArray[np.int32], to: Texts
+    state: Folksonomy,
+    action: int,
+    posts: PostRows,
+    renamed: NDArray[np.int32] = _NO_TAGS,
+    to: Texts = _NO_TEXTS,
 ) -> None:
+    user = int(state.posts.rows[posts[0]]["user"])
     user_tags = np.zeros(state.users.rows[user]["tags"], np.int32)
-    _rewrite(state, user, posts_of(state, user), posts, tags, to, user_tags)
+    _rewrite(state, action, user, posts_of(state, user), posts, renamed, to, user_tags)
 
 
 @entry
@@ -64,6 +74,7 @@ def _list_posts(posts: Table, latest: int, listed: PostRows) -> None:
 @entry
 def _rewrite(
     state: Folksonomy,
+    action: int,
     user: int,
     history: PostRows,
     changed: PostRows,
@@ -74,9 +85,11 @@ def _rewrite(
     _clear_memory(state, user, user_tags)
     for number in changed:
         share(state, number, -1)
-        if len(renamed):
+        if action == _RENAME:
             _rename_in(state, number, renamed, to)
             share(state, number, 1)
+        elif action == _MAKE_PRIVATE:
+            edit(state.posts, number).flags |= PRIVATE
         else:
             _wipe_post(state, number)
     for number in history:
@@ -134,11 +147,11 @@ def _rename_in(state: Folksonomy, number: int, renamed: NDArray[np.int32], to: T
     post = edit(state.posts, number)
     # Held for the duration, or the tag could be wiped between losing a use and gaining one.
     target = hold(state.tags, intern(state.text, state.tags, to, 0))
-    kept = post.first_assignment
+    kept, time = post.first_assignment, time_of(state.assignments, post)
     has_target = False
     for use in uses_of(post):
         tag, spelling = state.assignments.rows[use].tag, state.assignments.rows[use].spelling
-        if tag == target or tag in renamed:
+        if tag == target or _among(renamed, tag):
             if has_target:
                 _wipe_assignment(state, use)
                 continue
@@ -150,7 +163,16 @@ def _rename_in(state: Folksonomy, number: int, renamed: NDArray[np.int32], to: T
         _wipe_assignment(state, use)
         assignment = edit(state.assignments, kept)
         assignment.tag, assignment.spelling = tag, spelling
-        assignment.post, assignment.time = number, post.time
+        assignment.post, assignment.time = number, time
         kept += 1
     post.size = kept - post.first_assignment
     release(state.text, state.tags, target)
+
+
+@inlined
+def _among(ordered: NDArray[np.int32], tag: int) -> bool:
+    low, high = 0, len(ordered) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < tag else (low, middle)
+    return bool(ordered[low] == tag)

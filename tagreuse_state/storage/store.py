@@ -10,7 +10,7 @@ The segments from before the sweep are then dropped, which keeps restarts short.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
@@ -28,10 +28,13 @@ from rocksdict import (
 
 from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room, zeros
 from tagreuse_state.engine import Engine
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.errors import TagreuseError, check_version
 from tagreuse_state.settings import Settings
+from tagreuse_state.storage.claim import Claim
+from tagreuse_state.storage.erasures import VERSION_ONE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had no `lineages`, no table `served` and no `WIDE` posts."""
 _MANIFEST = b"manifest"
 _SEGMENT_BYTES = 8 << 20
 _FLUSHED_BYTES = 1 << 20
@@ -73,6 +76,7 @@ class Manifest(Versioned):
     tables: dict[str, Stored]
     note: bytes
     """The driver's own, such as its position in the log."""
+    lineages: list[str] | None = None
 
 
 class Segment(msgspec.Struct, array_like=True):
@@ -89,7 +93,7 @@ class Checkpoint(NamedTuple):
 
 class Store:
     def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).resolve()  # The working folder may change.
         self._stored: dict[str, Stored] = {}
         self._unwritten = False
         options = Options(raw_mode=True)  # any other mode pickles
@@ -100,9 +104,14 @@ class Store:
         options.set_min_blob_size(_SEGMENT_COST)
         options.set_max_open_files(128)
         options.set_keep_log_file_num(2)
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        with self._explaining("open"):
-            self._database = Rdict(str(self.folder), options)
+        with self._explaining("open"), ExitStack() as on_failure:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._claim = Claim(self.folder)
+            on_failure.callback(self._claim.release)
+            self._claim.database = self._database = Rdict(str(self.folder), options)
+            self.lineages = [(self.folder / "IDENTITY").read_text().strip()]
+            """What ties the run to its backups: see `erasures`."""
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -111,7 +120,8 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        with self._explaining("close"):
+        with self._explaining("close"), ExitStack() as in_any_case:
+            in_any_case.callback(self._claim.release)
             self._database.close()
 
     def load(self) -> tuple[Engine, bytes] | None:
@@ -120,15 +130,13 @@ class Store:
             if (raw := self._database.get(_MANIFEST)) is None:
                 return None
             version = msgspec.msgpack.decode(raw, type=Versioned).version
-            if version != FORMAT_VERSION:
-                raise TagreuseError(
-                    f"the state in {self.folder} has format version {version}, and this release "
-                    f"reads version {FORMAT_VERSION}: upgrade tagreuse"
-                )
+            check_version(version, FORMAT_VERSION, f"the state in {self.folder}")
             manifest = msgspec.msgpack.decode(raw, type=Manifest)
             engine = Engine(manifest.settings, manifest.shard, manifest.shards)
             self._stored = manifest.tables
-            engine.restore({name: self._read(name, it) for name, it in engine.tables().items()})
+            self.lineages = manifest.lineages or [*self.lineages, VERSION_ONE]
+            empty = engine.tables()
+            engine.restore({name: self._read(name, empty[name]) for name in self._stored})
         return engine, manifest.note
 
     def save(self, engine: Engine, note: bytes = b"") -> None:
@@ -143,7 +151,13 @@ class Store:
         for name, table in engine.tables().items():
             self._capture_table(batch, name, table, whole)
         manifest = Manifest(
-            FORMAT_VERSION, engine.settings, engine.shard, engine.shards, self._stored, note
+            FORMAT_VERSION,
+            engine.settings,
+            engine.shard,
+            engine.shards,
+            self._stored,
+            note,
+            self.lineages,
         )
         batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
         return Checkpoint(batch, batch.size_in_bytes())

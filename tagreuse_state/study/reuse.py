@@ -91,12 +91,12 @@ class _Visitor(NamedTuple):
             if self.candidates.places[tag]:
                 self.reused[self.candidates.places[tag] - 1] = 1
             if self.as_in_paper:
-                _add_context(self, state, tag)
+                _add_context(self, state, step.query, tag)
         row = 0 if self.as_in_paper else state.resources.rows[step.query.resource].latest_tag
         while row:
             resource_tag = state.resource_tags.rows[row]
             if resource_tag.count:
-                _add_context(self, state, resource_tag.tag)
+                _add_context(self, state, step.query, resource_tag.tag)
             row = resource_tag.next
 
         group = 0 if self.as_in_paper else step.query.user % USER_GROUPS
@@ -104,15 +104,15 @@ class _Visitor(NamedTuple):
             user_tag = state.user_tags.rows[self.candidates.user_tags[place]]
             days = (step.query.time - state.assignments.rows[user_tag.latest_use].time) / _DAY
             _observe(self, FREQUENCY, group, user_tag.count, place)
-            _observe(self, RECENCY, group, int(days + 0.5), place)
+            _observe(self, RECENCY, group, int(max(days, 0.0) + 0.5), place)
             _observe(self, CONTEXT, group, int(self.context[place]), place)
         clear(self.candidates)
 
 
 @kernel
-def _add_context(visitor: _Visitor, state: Folksonomy, tag: int) -> None:
+def _add_context(visitor: _Visitor, state: Folksonomy, query: Query, tag: int) -> None:
     context = visitor.context[: visitor.candidates.head.listed]
-    spread(state.tags, state.tag_pairs, tag, 1.0, False, visitor.candidates, context)
+    spread(state, query, tag, 1.0, False, visitor.candidates, context)
 
 
 @inlined

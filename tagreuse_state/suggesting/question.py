@@ -10,7 +10,6 @@ from tagreuse_state.changes import Tag, Tags, Title, unix_time
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import LATEST_TIME
 
-MIN_PEOPLE = 3
 MAX_SUGGESTIONS = 100
 
 

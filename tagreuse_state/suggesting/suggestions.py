@@ -4,136 +4,106 @@ They don't expose one person to another. A tag that isn't the user's own is neit
 taken as context until `min_people` have used it in public, and then only as normalised.
 """
 
-import functools
-import itertools
-import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms import COUNTING, Choice
-from tagreuse_state.algorithms.counting import Counting
-from tagreuse_state.algorithms.model import REASONS, Model, Scores
+from tagreuse_state.algorithms.model import REASONS, Scores
 from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Table, find, pair_key
 from tagreuse_state.engine import Engine
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import look_up, text_of
-from tagreuse_state.ranking import Query, select_best
-from tagreuse_state.suggesting.completion import AT_START, WITHIN, Completer, TagRows
-from tagreuse_state.suggesting.question import MIN_PEOPLE, Answer, Question, Suggestion
+from tagreuse_state.ranking import Query
+from tagreuse_state.suggesting.clues import NO_TAGS, Clues, investigate, offer
+from tagreuse_state.suggesting.completion import TagRows
+from tagreuse_state.suggesting.question import Answer, Question, Suggestion
 from tagreuse_state.suggesting.reasons import WORDING, counted_reasons
+from tagreuse_state.suggesting.served import make_list
 from tagreuse_state.tags import normalise
-
-_NO_TAGS = np.zeros(0, np.int32)
-_SPARE_COMPLETIONS = 10
-"""The algorithm gets this many more to choose from than were asked for."""
-_TITLE_WORDS = 50
-
-
-class _Pick(NamedTuple):
-    tag: int
-    score: float
-    reasons: list[str]
 
 
 def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) -> Answer:
     """Nothing in the run changes, and no other thread may change it meanwhile."""
     state = engine.state
-    algorithm, model, column = _find_algorithm(engine, question.algorithm)
+    algorithm, model, column = engine.suggester.find(question.algorithm)
     user = int(look_up(state.text, state.users, [question.user])[0])
-    completer = Completer(engine, user, min_people, normalise(question.prefix))
-    query = Query(
-        user,
-        int(look_up(state.text, state.resources, [question.resource])[0]),
-        max(question.time, float(state.users.rows[user]["latest_time"])),
-        _given_tags(completer, question.given),
-        min_people,
-    )
+    resource = int(look_up(state.text, state.resources, [question.resource])[0])
+    given = _given_tags(state, user, min_people, question.given)
+    index = engine.suggester.index
+    clues = index.for_question(state, question.title, question.prefix, given, question.k)
+    _investigate(state, Query(user, resource, question.time, given, min_people), clues)
 
-    @functools.cache
-    def completions() -> TagRows:
-        return completer.complete(question.k + len(query.given) + _SPARE_COMPLETIONS)
-
-    @functools.cache
-    def in_title() -> list[int]:
-        words = re.findall(r"\w[\w+#]*", question.title)[:_TITLE_WORDS]
-        phrases = [*words, *map(" ".join, itertools.pairwise(words))]
-        return list(filter(None, completer.visible(phrases)))
-
-    extra = completions() if question.prefix else _NO_TAGS
-    scores = model.suggest(state, query, question.title, column, extra)
-
-    def best_first() -> Iterator[_Pick]:
-        scored = completer.levels(scores.tags)
-        for level in AT_START, WITHIN:
-            yield from _ranked(state, scores, scored == level, question.k + len(query.given))
-            # A counting algorithm knows nothing of a new user, or of most completions.
-            others = np.concatenate([np.array(in_title(), np.int32), completions()])
-            for tag in others[completer.levels(others) == level].tolist():
-                yield _Pick(tag, 0.0, [])
-
-    picks = list(itertools.islice(_new(best_first(), set(query.given.tolist())), question.k))
-    if unexplained := [pick for pick in picks if not pick.reasons]:
-        tags = np.array([pick.tag for pick in unexplained], np.int32)
-        for pick, reasons in zip(unexplained, counted_reasons(state, query, tags), strict=True):
-            pick.reasons.extend(reasons + ["title"] * (pick.tag in in_title()))
-    return Answer(list(_presented(state, user, picks)), algorithm)
+    offered = model.suggest(state, clues, question.title, column)
+    tags, scores = np.zeros(question.k, np.int32), np.zeros(question.k)
+    tags = tags[: _make_list(state, clues, *offered[:3], tags, scores)]
+    reasons = _algorithms_reasons(offered, tags)
+    if unexplained := [place for place, found in enumerate(reasons) if not found]:
+        counted = counted_reasons(state, clues, tags[unexplained])
+        for place, found in zip(unexplained, counted, strict=True):
+            reasons[place] = found
+    return Answer(list(_presented(state, user, tags, scores, reasons)), algorithm)
 
 
 def warm_up(engine: Engine) -> str:
     """Compile and index what this run's suggestions need, and name its default algorithm."""
-    counted_reasons(engine.state, Query(0, 0, 0.0, _NO_TAGS, MIN_PEOPLE), _NO_TAGS)
+    clues = engine.suggester.index.for_question(engine.state, "", "", NO_TAGS, 1)
+    counted_reasons(engine.state, clues, NO_TAGS)
     for algorithm in engine.settings.algorithms:
         suggest(engine, Question(algorithm=algorithm))
-    return suggest(engine, Question(prefix="a")).algorithm
+    return suggest(engine, Question()).algorithm
 
 
-def _given_tags(completer: Completer, given: list[str]) -> TagRows:
+def _given_tags(state: Folksonomy, user: int, min_people: int, given: list[str]) -> TagRows:
     """An entry with commas is a list of tags, unless it is a tag itself."""
+
+    def visible(spellings: list[str]) -> list[int]:
+        tags = look_up(state.text, state.tags, map(normalise, spellings))
+        shared = state.tags.rows["users"][tags] >= min_people
+        rows: list[int] = (tags * (shared | (_latest_uses(state, user, tags) > 0))).tolist()
+        return rows
+
     if not given:
-        return _NO_TAGS
-    tags = completer.visible(given)
-    lists = [text for text, tag in zip(given, tags, strict=True) if not tag and "," in text]
-    if lists:
-        tags += completer.visible(",".join(lists).split(","))
-    return np.array(sorted(set(tags) - {0}), np.int32)
+        return NO_TAGS
+    tags = visible(given)
+    if lists := [text for text, tag in zip(given, tags, strict=True) if not tag and "," in text]:
+        tags += visible(",".join(lists).split(","))
+    # By name, as a tag's row would tell whether somebody else had used it first.
+    named = sorted((text_of(state.text, state.tags, tag), tag) for tag in set(tags) - {0})
+    return np.array([tag for _, tag in named], np.int32)
 
 
-def _ranked(
-    state: Folksonomy, scores: Scores, wanted: NDArray[np.bool_], count: int
-) -> Iterator[_Pick]:
-    tags, values = np.zeros(count, np.int32), np.zeros(count)
-    candidates = scores.tags[wanted], scores.scores[wanted], scores.ties_by_popularity
-    count = _select_best(state.tags, *candidates, tags, values)
-    strengths: list[list[float]] = [[]] * count
-    if count and scores.reasons is not None:
-        strengths = scores.reasons[(scores.tags == tags[:count, None]).argmax(axis=1)].tolist()
-    for tag, score, row in zip(tags.tolist(), values.tolist(), strengths, strict=False):
-        reasons = sorted(zip(row, REASONS, strict=False), reverse=True)
-        yield _Pick(tag, score, [key for strength, key in reasons if strength > 0])
+def _algorithms_reasons(offered: Scores, tags: TagRows) -> list[list[str]]:
+    """Strongest first."""
+    if offered.reasons is None:
+        return [[] for _ in tags]
+    strengths = ((offered.tags == tags[:, None]) @ offered.reasons).tolist()
+    ordered = (sorted(zip(row, REASONS, strict=True), reverse=True) for row in strengths)
+    return [[key for strength, key in row if strength > 0] for row in ordered]
 
 
-def _new(picks: Iterable[_Pick], seen: set[int]) -> Iterator[_Pick]:
-    for pick in picks:
-        if pick.tag not in seen:
-            seen.add(pick.tag)
-            yield pick
+def _presented(
+    state: Folksonomy,
+    user: int,
+    tags: TagRows,
+    scores: NDArray[np.float64],
+    reasons: list[list[str]],
+) -> Iterator[Suggestion]:
+    uses = _latest_uses(state, user, tags)
+    spellings = state.assignments.rows["spelling"][uses]
+    columns = (it.tolist() for it in (tags, scores, uses, spellings))
+    for tag, score, use, spelling, found in zip(*columns, reasons, strict=False):
+        names, name = (state.phrases, spelling) if spelling else (state.tags, tag)
+        keys = found or ["own" if use else "popular"]
+        why = ", ".join(WORDING[key] for key in keys)
+        yield Suggestion(text_of(state.text, names, name), score, keys, why)
 
 
-def _presented(state: Folksonomy, user: int, picks: list[_Pick]) -> Iterator[Suggestion]:
-    uses = np.array([pick.tag for pick in picks], np.int32)
-    _to_latest_uses(state.user_tags, user, uses)
-    spellings = state.assignments.rows["spelling"][uses].tolist()
-    for pick, use, spelling in zip(picks, uses.tolist(), spellings, strict=True):
-        names, name = (state.phrases, spelling) if spelling else (state.tags, pick.tag)
-        reasons = pick.reasons or ["own" if use else "popular"]
-        why = ", ".join(WORDING[reason] for reason in reasons)
-        yield Suggestion(text_of(state.text, names, name), pick.score, reasons, why)
+def _latest_uses(state: Folksonomy, user: int, tags: TagRows) -> NDArray[np.int32]:
+    _to_latest_uses(state.user_tags, user, uses := tags.copy())
+    return uses
 
 
 @entry
@@ -143,36 +113,19 @@ def _to_latest_uses(user_tags: Table, user: int, tags: TagRows) -> None:
 
 
 @entry
-def _select_best(
-    known_tags: Table,
+def _investigate(state: Folksonomy, query: Query, clues: Clues) -> None:
+    investigate(state, query, 0, clues)
+
+
+@entry
+def _make_list(
+    state: Folksonomy,
+    clues: Clues,
+    offered: TagRows,
+    offered_scores: NDArray[np.float64],
+    by_popularity: bool,
     tags: TagRows,
     scores: NDArray[np.float64],
-    ties_by_popularity: bool,
-    best_tags: TagRows,
-    best_scores: NDArray[np.float64],
 ) -> int:
-    return select_best(known_tags, tags, scores, ties_by_popularity, best_tags, best_scores)
-
-
-_guests: WeakKeyDictionary[Engine, dict[str, Model]] = WeakKeyDictionary()
-
-
-def _find_algorithm(engine: Engine, asked: str) -> tuple[str, Model, int]:
-    """Counting needs only the folksonomy, so any run can do it. The others must have learned."""
-    known = engine.settings.algorithms
-    default = next((it for it in known if it.partition(":")[0] == "adaptive"), "bll_ac_mp_r")
-    name = str(Choice.parse(asked)) if asked else default
-    if name in known:
-        column = known.index(name)
-        return name, next(model for model in engine.models if column in model.columns), column
-    guests = _guests.setdefault(engine, {})
-    if name not in guests:
-        choice = Choice.parse(name)
-        if choice.name not in COUNTING:
-            raise TagreuseError(
-                f"this run was built without {name}, which must see every post; it has "
-                f"{', '.join(known)}, and can use any counting algorithm"
-            )
-        guests.clear()  # Each has scratch for every tag, and parameters make them countless.
-        guests[name] = Counting({0: choice}, seed=0)
-    return name, guests[name], 0
+    offer(clues, offered, offered_scores, by_popularity)
+    return make_list(state, clues, tags, scores)

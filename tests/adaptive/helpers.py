@@ -1,13 +1,10 @@
 import random
 
-import numpy as np
-
-from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
-from tagreuse_state.memory.names import look_up, text_of
-from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
+from tagreuse_state.suggesting.question import Question
+from tagreuse_state.suggesting.suggestions import suggest
 
 
 def engine_after(changes, algorithm="adaptive"):
@@ -17,25 +14,12 @@ def engine_after(changes, algorithm="adaptive"):
     return engine
 
 
-def ask(engine, user="", resource="", title="", given=(), extra=(), min_people=0):
-    """Each tag offered, best first, with its chance and its reasons."""
-    state = engine.state
-    query = Query(
-        int(look_up(state.text, state.users, [user])[0]),
-        int(look_up(state.text, state.resources, [resource])[0]),
-        1e6,
-        look_up(state.text, state.tags, given),
-        min_people,
-    )
-    extra = look_up(state.text, state.tags, extra)
-    found = engine.models[0].suggest(state, query, title, 0, extra)
-    return {
-        text_of(state.text, state.tags, found.tags[place]): (
-            found.scores[place],
-            {reason for reason, it in zip(REASONS, found.reasons[place], strict=True) if it},
-        )
-        for place in np.argsort(-found.scores, kind="stable")
-    }
+def ask(engine, user="", resource="", title="", given=(), prefix="", min_people=1):
+    """Each tag that the ranker scores, best first, with its chance and its reasons."""
+    fields = {"user": user, "resource": resource, "title": title, "given": list(given)}
+    question = Question(**fields, prefix=prefix, k=100, time=1e6)
+    found = suggest(engine, question, min_people).suggestions
+    return {it.tag: (it.score, set(it.reasons)) for it in found if it.score}
 
 
 def best(engine, *arguments, **options):

@@ -66,10 +66,10 @@ def test_given_tags_are_context_and_not_offered():
         assert given not in found
 
 
-def test_extra_tags_are_scored():
+def test_completions_are_scored():
     engine = with_crowd(Post("ann", "page", ["obscure"], 5e3), *crowd(200, seed=1))
     assert "obscure" not in ask(engine, "u1", "r1")
-    assert "obscure" in ask(engine, "u1", "r1", extra=["obscure", "unknown"])
+    assert "obscure" in ask(engine, "u1", "r1", prefix="obs")
 
 
 def test_a_resource_counts_only_once_enough_people_have_tagged_it():

@@ -18,7 +18,9 @@ from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.storage.archive import Backup, read_backup, surviving_posts
+from tagreuse_state.storage.archive import Backup, read_backup
+from tagreuse_state.storage.erasures import Origin
+from tagreuse_state.storage.export import surviving_posts
 from tagreuse_state.storage.store import FORMAT_VERSION, Store
 
 STORED = Path(__file__).with_name("formats")
@@ -73,7 +75,7 @@ def write_present_version(folder):
     engine.apply(make_change(change, 9) for change in LIVE)
     with Store(folder / "state") as store, (folder / "backup").open("wb") as backup:
         store.save(engine)
-        Backup(engine, simulated=False).write(backup)
+        Backup(engine, False, Origin()).write(backup)
 
     sequencer = Sequencer(Registry(partitions=1))
     plan = records.Plan(SETTINGS, replay=records.Replay("made up", False, "", len(replayed)))

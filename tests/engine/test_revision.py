@@ -1,5 +1,8 @@
 """After any edits, deletions, renames and erasures, the engine is as a fresh build would be."""
 
+import math
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -7,19 +10,29 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from tagreuse_state.algorithms import ALGORITHMS, COUNTING
-from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
+from tagreuse_state.changes import DeletePost, EraseUser, PassedOver, Post, RenameTags
 from tagreuse_state.compiled.table import filled, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.memory.folksonomy import FOLD_AFTER
+from tagreuse_state.limits import MAX_TAGS_PER_POST, PAIRED_TAGS
+from tagreuse_state.memory.folksonomy import FOLD_AFTER, make_room
 from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
-from tests.engine.helpers import TAGS, resources, tag_lists, times, users
+from tagreuse_state.storage.integrity import check_integrity
+from tagreuse_state.suggesting.question import Question
+from tagreuse_state.suggesting.suggestions import suggest
+from tests.engine.helpers import TAGS, resources, times, users
 
-EVERY = Settings(Split("all"), tuple(ALGORITHMS))
+pytestmark = pytest.mark.bounds
+
+EVERY = Settings(Split("all"), tuple(ALGORITHMS), min_people=2)
 COUNTS_ONLY = Settings(Split("all"), COUNTING)
 LEARNERS = {"pitf", "adaptive"}
+# Tags without words are all worded alike, and so are the last three.
+ODD_TAGS = [*("*" * stars for stars in range(1, 13)), "hip hop", "hip-hop", "hiphops"]
+tag_lists = st.lists(st.sampled_from(TAGS + ODD_TAGS), min_size=1, max_size=14, unique=True)
+privacies = st.sampled_from([None, False, True])
 
 
 def scores(engine, user, resource):
@@ -60,15 +73,22 @@ class Feed(RuleBasedStateMachine):
             p for p in self.surviving if not (p.user == user and resource in (None, p.resource))
         ]
 
-    @rule(posts=st.lists(st.tuples(users, resources, tag_lists, times, st.booleans()), max_size=6))
+    @rule(posts=st.lists(st.tuples(users, resources, tag_lists, times, privacies), max_size=6))
     def post_or_edit(self, posts):
-        self.engine.apply(
-            [Post(u, r, tags, time, r, private) for u, r, tags, time, private in posts]
-        )
-        for user, resource, tags, time, private in posts:
+        older = []
+        for number, (user, resource, tags, time, private) in enumerate(posts, 1):
+            earlier = next(
+                (p for p in self.surviving if (p.user, p.resource) == (user, resource)), None
+            )
+            if earlier and time < earlier.time:
+                earlier.private |= bool(private)
+                older.append(PassedOver(number, "older"))
+                continue
             self.drop(user, resource)
-            time = max([time, *(post.time for post in self.surviving if post.user == user)])
+            private = bool(earlier and earlier.private) if private is None else private
             self.surviving.append(Post(user, resource, tags, time, resource, private))
+        sent = [Post(u, r, tags, time, r, private) for u, r, tags, time, private in posts]
+        assert self.engine.apply(sent) == older
 
     @rule(user=users, resource=resources)
     def delete(self, user, resource):
@@ -90,6 +110,18 @@ class Feed(RuleBasedStateMachine):
     @invariant()
     def ranks_as_a_fresh_build(self):
         assert_as_fresh(self.engine, self.surviving, [("ann", "r0"), ("bob", "r1"), ("new", "r0")])
+
+    @invariant()
+    def stays_whole_and_offers_only_what_survives(self):
+        check_integrity(self.engine)
+        question = Question(user="ann", resource="r0", title="r1 hip hop", given=["a"], k=100)
+        for algorithm in "adaptive", "bll_ac_mp_r":
+            question.algorithm = algorithm
+            offered = {it.tag for it in suggest(self.engine, question, 2).suggestions}
+            users = [(p.user, t) for p in self.surviving if not p.private for t in p.tags]
+            shared = {t for user, t in users if any(u != user and s == t for u, s in users)}
+            own = {t for p in self.surviving if p.user == "ann" for t in p.tags}
+            assert offered == (shared | own) - {"a"}
 
     @invariant()
     def keeps_only_surviving_text(self):
@@ -133,8 +165,8 @@ def test_a_private_post_shapes_only_its_owners_scores():
 def test_a_repeated_id_counts_once_but_only_for_its_user():
     engine = Engine(COUNTS_ONLY)
     posts = [Post(user, f"r{n}", ["a"], 1.0, id=7) for n, user in enumerate(["ann", "ann", "bob"])]
-    assert engine.apply(posts) == 2
-    assert engine.apply(posts) == 0
+    assert engine.apply(posts) == [PassedOver(2, "repeat")]
+    assert len(engine.apply(posts)) == 3
 
 
 def test_a_paper_run_cannot_go_live():
@@ -149,3 +181,43 @@ def test_repeated_renames_stay_within_their_tables():
         engine.apply([RenameTags("ann", [f"t{number}"], f"t{number + 1}")])
         assert all(used(table) <= len(table.rows) for table in engine.tables().values())
     assert_as_fresh(engine, [Post("ann", "r", ["t40", *TAGS], 1.0, "A title")], [("ann", "r")])
+
+
+def test_tags_without_words_can_be_deleted():
+    engine = Engine(EVERY)
+    engine.apply([Post(user, "r", ODD_TAGS[:12], 1.0) for user in ("ann", "bob")])
+    engine.apply([DeletePost("ann", "r"), DeletePost("bob", "r")])
+    assert engine.tally().dataset["tags"] == 0
+
+
+@pytest.mark.parametrize("name", ["users", "assignments", "tag_pairs", "text"])
+def test_a_table_without_room_is_an_error(monkeypatch, name):
+    def too_little(state, room):
+        return make_room(state, room)._replace(**{name: getattr(state, name)})
+
+    monkeypatch.setattr("tagreuse_state.engine.make_room", too_little)
+    with pytest.raises(TagreuseError, match="is full"):
+        Engine(EVERY).apply([Post(user, "r", TAGS, 1.0) for user in ("ann", "bob")])
+
+
+def test_an_unknown_kind_of_change_erases_nobody():
+    engine = Engine(EVERY)
+    engine.apply([Post("ann", "r", ["a"], 1.0)])
+    with pytest.raises(TagreuseError, match="no change that this release knows"):
+        engine.apply([SimpleNamespace(id=None, user="ann")])
+    assert engine.tally().dataset["posts"] == 1
+
+
+def test_a_wide_post_pairs_only_its_first_tags_through_every_change():
+    def pairs():
+        return int(filled(engine.state.tag_pairs)["count"].sum())
+
+    engine, tags = Engine(EVERY), [f"t{number}" for number in range(MAX_TAGS_PER_POST)]
+    engine.apply([Post("ann", "r", tags, 1.0)])
+    assert pairs() == math.comb(PAIRED_TAGS, 2)
+    assert engine.tally().dataset["tags"] == MAX_TAGS_PER_POST
+    engine.apply([RenameTags("ann", tags[:1000], "merged")])
+    assert pairs() == math.comb(PAIRED_TAGS, 2)
+    assert_as_fresh(engine, [Post("ann", "r", ["merged", *tags[1000:]], 1.0)], [("ann", "r")])
+    engine.apply([DeletePost("ann", "r")])
+    assert not filled(engine.state.tag_pairs)["count"].any()

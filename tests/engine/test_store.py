@@ -106,7 +106,7 @@ def test_ids_are_forgotten_oldest_first_across_restarts(tmp_path, monkeypatch):
     for number in [1, 2, 3, 1, 4, 2, 1, 4, 2]:
         with Store(tmp_path) as store:
             engine, _ = store.load() or (Engine(SETTINGS), b"")
-            accepted.append(engine.apply([Post("ann", "r", ["a"], 1.0, id=number)]))
+            accepted.append(not engine.apply([Post("ann", "r", ["a"], 1.0, id=number)]))
             store.save(engine)
     assert accepted == [1, 1, 1, 0, 1, 0, 1, 0, 1]
 
@@ -120,7 +120,7 @@ def test_nothing_is_saved_on_top_of_a_checkpoint_that_was_lost(tmp_path):
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with Store(tmp_path), pytest.raises(TagreuseError, match="another process"):
+    with Store(tmp_path), pytest.raises(TagreuseError, match="another process is using it"):
         Store(tmp_path)
 
 

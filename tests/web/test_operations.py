@@ -200,7 +200,7 @@ def test_an_export_rebuilds_the_same_suggestions(used, tmp_path):
 
 def test_a_restored_run_goes_on_exactly_as_the_original(used, tmp_path):
     _, backup = used
-    original, _ = archive.read_backup(backup)
+    original = archive.read_backup(backup).engine
     assert original.tally() == used[0]._run.engine.tally()
     archive.restore(backup, tmp_path / "run")
     with pytest.raises(TagreuseError, match="not empty"):

@@ -88,7 +88,7 @@ function drawChart(svg, points, algorithms) {
   const metric = svg.dataset.metric;
   const [width, height, left, right, top, bottom] = [400, 230, 36, 384, 8, 196];
   const lastX = points.at(-1)?.scored ?? 1;
-  const highest = Math.max(0.05, ...points.flatMap((p) => algorithms.map((a) => p.results[a][metric])));
+  const highest = Math.max(0.05, ...points.flatMap((p) => Object.values(p.results).map((it) => it[metric])));
   const [stepX, stepY] = [Math.max(1, tickStep(lastX)), tickStep(highest)];
   const lastY = Math.ceil(highest / stepY) * stepY;
   const x = (scored) => left + (right - left) * scored / lastX;
@@ -105,7 +105,7 @@ function drawChart(svg, points, algorithms) {
     shapes.push(shape("text", { x: x(scored), y: bottom + 15, "text-anchor": "middle" }, short(scored)));
   }
   algorithms.forEach((algorithm, index) => {
-    const line = points.map((p) => `${x(p.scored)},${y(p.results[algorithm][metric])}`);
+    const line = points.filter((p) => p.results[algorithm]).map((p) => `${x(p.scored)},${y(p.results[algorithm][metric])}`);
     const attributes = { points: [...line, ...line.slice(-1)].join(" "), stroke: colour(index) };
     shapes.push(shape("polyline", attributes, shape("title", {}, algorithm)));
   });
@@ -133,9 +133,10 @@ function showAccuracy(report, curve) {
     "Each post is predicted before it is learned. F1@5 is the harmonic mean of mean precision and " +
     "mean recall; nDCG@10 cuts the ideal list at 10. The lines are cumulative" +
     (curve.shards > 1 ? `, over one of the ${curve.shards} shards` : "") +
-    `. Recent: the last ${whole(report.recent?.scored ?? 0)} scored posts.`;
+    `. Recent: the last ${whole(report.recent?.scored ?? 0)} scored posts.` +
+    (report.served ? ` Served: the suggestions as users saw them, over ${whole(report.served.scored)} posts.` : "");
 
-  const options = algorithms.map((it) => new Option(it, it));
+  const options = algorithms.filter((it) => it !== "served").map((it) => new Option(it, it));
   update(form.elements.algorithm, [new Option("the run's default", ""), ...options]);
 }
 

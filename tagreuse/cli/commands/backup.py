@@ -19,7 +19,8 @@ def command(run: StoredRun, out: Path) -> None:
         if run.url:
             run.download("backup", file)
         else:
-            archive.Backup(*run.load()).write(file)
+            stored = run.load()
+            archive.Backup(stored.engine, stored.simulated, stored.origin()).write(file)
         file.flush()
-        posts = archive.read_backup(Path(file.name))[0].tally().dataset["posts"]
+        posts = archive.read_backup(Path(file.name)).engine.tally().dataset["posts"]
     logging.getLogger("tagreuse").info(f"Saved {run.name}, with {posts:,} posts, as {out}.")

@@ -63,8 +63,8 @@ def command(
     refuse_overwriting([data, *predictions], [rankings, per_post])
     shown = check_metrics(metrics) if metrics else []
     if baseline and not predictions:
-        column_of(baseline, settings.algorithms)
-    if (compare or baseline) and len(settings.algorithms) + len(predictions) < 2:
+        column_of(baseline, settings.rows)
+    if (compare or baseline) and len(settings.rows) + len(predictions) < 2:
         raise click.UsageError("A comparison needs at least two algorithms.")
     result = tagreuse.evaluate(
         tagreuse.load(data, **vars(load_options)),
@@ -73,6 +73,7 @@ def command(
         state=state,
         run=check_run_name(run),
         study=settings.study,
+        min_people=settings.min_people or None,
         **split_arguments(settings.split),
     )
     if rankings:

@@ -20,11 +20,13 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
     Private posts are included, and marked. `tagreuse evaluate` reads the file.
     """
     from tagreuse_state.storage import archive
+    from tagreuse_state.storage.export import surviving_posts
 
     with archive.private_file(out) as file:
         if run.url:
             run.download("posts", file, **({} if user is None else {"user": user}))
         else:
-            file.writelines(archive.surviving_posts(*run.load(), user))
+            stored = run.load()
+            file.writelines(surviving_posts(stored.engine, stored.simulated, user))
     with out.open("rb") as lines:
         logging.getLogger("tagreuse").info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

@@ -6,14 +6,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
+from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAGS_READ
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.memory.candidates import Candidates
+from tagreuse_state.memory.words import LONGEST_PHRASE, MAX_WORDS
 
 MAX_CANDIDATES = 512
 POSTS_READ = 100
 """The user's older posts count only through their totals."""
+RESOURCE_POSTS_READ = 48
+GIVEN_FOLLOWED = 4
+POSTS_COMPARED = 40
 WORDING_SLOTS = 1024
+
+RESOURCE, POPULAR, FIRST_GIVEN = range(3)
+FIRST_EARLIER = FIRST_GIVEN + GIVEN_FOLLOWED
+FIRST_WORD = FIRST_EARLIER + POSTS_COMPARED
+"""Places in `Evidence.lists`. The earlier ones are of the resources in the user's history."""
+
+_LIST = np.dtype([("tags", "i4", SHORTLIST), ("counts", "i4", SHORTLIST), ("posts", "i4")])
+_OTHER = np.dtype([("user", "i4"), ("size", "i4"), ("tags", "i4", TAGS_READ)])
 
 _CASE = np.dtype(
     [
@@ -21,10 +34,14 @@ _CASE = np.dtype(
         ("user", "i8"),
         ("posts", "i8"),  # how many the user has
         ("posts_read", "i8"),
-        ("resource", "i8"),  # 0 if too few people have tagged it
+        ("resource", "i8"),
+        ("resource_assignments", "i8"),
+        ("clock", "i8"),  # how many public posts there are
         ("min_people", "i8"),
         ("time", "f8"),
         ("given", "i8"),  # the tags already typed are the first candidates
+        ("others", "i8"),  # these two count the entries of their lists
+        ("named", "i8"),
     ]
 )
 
@@ -35,6 +52,14 @@ class Evidence(NamedTuple):
     case: Row
     history: NDArray[np.int32]
     """The user's posts that are read, newest first."""
+    lists: Rows
+    """The shortlists that bear on the case. `sources` fills these four."""
+    imitated: NDArray[np.float32]
+    """For each post in the history: the share of its tags that its resource had, or -1."""
+    others: Rows
+    """The resource's latest posts."""
+    named: NDArray[np.int32]
+    """The tags that the title names."""
     candidates: Candidates
     occasion: Row
     of_tags: Rows
@@ -50,6 +75,10 @@ class Evidence(NamedTuple):
         return cls(
             np.zeros(1, _CASE)[0],
             np.zeros(POSTS_READ, np.int32),
+            np.zeros(FIRST_WORD + MAX_WORDS, _LIST),
+            np.zeros(POSTS_READ, np.float32),
+            np.zeros(RESOURCE_POSTS_READ, _OTHER),
+            np.zeros(MAX_WORDS * LONGEST_PHRASE, np.int32),
             Candidates.for_tags(capacity),
             amounts[0][: len(OF_OCCASION)].view([(name, "f4") for name in OF_OCCASION])[0],
             amounts[1:].reshape(-1).view([(name, "f4") for name in OF_TAG]),

@@ -83,3 +83,12 @@ OF_OCCASION = {
     "given": Feature("related", 1),
     "title_matches": Feature("title", 1),
 } | {f"usual_{trait}": Feature("related", 0.5) for trait in TRAITS}
+
+INDISCREET = {
+    *("from_peers", "follows_resource", "follows_own"),  # They read other people's shortlists.
+    *("adoption", "invention", "heat"),  # They were noted as the posts came, from all of them.
+    # A count of resources tells whether two people have tagged the same one.
+    *("resources", "usual_resources", "unusual_resources"),
+    *("posts_per_resource", "usual_posts_per_resource", "unusual_posts_per_resource"),
+}
+"""These would tell of what lies below a threshold. Under one they are taken to be average."""

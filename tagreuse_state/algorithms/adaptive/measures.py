@@ -2,21 +2,28 @@
 
 import math
 
-from tagreuse_state.algorithms.adaptive.evidence import Evidence, zero
+from tagreuse_state.algorithms.adaptive.evidence import (
+    FIRST_EARLIER,
+    POSTS_COMPARED,
+    RESOURCE,
+    Evidence,
+    zero,
+)
 from tagreuse_state.algorithms.adaptive.memory import (
     SHORTLIST,
+    TAGS_READ,
     Memory,
     first_uses,
     heat,
     pair_row,
 )
-from tagreuse_state.algorithms.adaptive.proposals import RESOURCE_POSTS_READ, may_follow
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.candidates import spread
 from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.learning import time_of
+from tagreuse_state.memory.threshold import is_shared, own_tag, public_posts
 
-_POSTS_COMPARED = 40
 _TELLING_SHARE = 0.04
 _TINY = 1e-30
 
@@ -25,47 +32,47 @@ _TINY = 1e-30
 def measure_counts(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
     """How often the user, the resource and everyone have had each tag."""
     case, occasion = evidence.case, evidence.occasion
-    resource, clock = state.resources.rows[case.resource], memory.everyone.rows[1].clock
+    people_there, clock = evidence.lists[RESOURCE].posts, case.clock
     occasion.one, occasion.given, occasion.history = 1, case.given, case.posts
-    occasion.resource_posts, occasion.untagged = resource.posts, resource.posts == 0
+    occasion.resource_posts, occasion.untagged = people_there, people_there == 0
     for place in range(evidence.candidates.head.listed):
         tag, it = evidence.candidates.tags[place], evidence.of_tags[place + 1]
-        own = pair_row(state.user_tags, case.user, tag)
+        own, shared = own_tag(state, case, tag), is_shared(state, case, tag)
         uses = own.public_count if case.public else own.count
         it.own, it.uses, it.older_uses, it.use_rate = uses > 0, uses, uses, uses / (case.posts + 1)
-        if resource.posts:
+        if people_there and shared:
             there = pair_row(state.resource_tags, case.resource, tag).count
             it.on_resource, it.resource_count = there > 0, there
-            it.resource_share = there / resource.assignments
-            it.resource_rate = there / resource.posts
-            occasion.agreement = max(occasion.agreement, there / (resource.posts + 1))
+            it.resource_share = there / case.resource_assignments
+            it.resource_rate = there / people_there
+            occasion.agreement = max(occasion.agreement, there / (people_there + 1))
             occasion.familiarity += it.own * it.resource_share
         counts, notes = state.tags.rows[tag], memory.tags.rows[tag]
         it.adoption = (notes.adopted + 0.2) / (notes.shown + 5)
         it.length, it.resources = counts.text_length, counts.resources
-        if counts.posts:
+        if counts.posts and shared:
             it.popularity = counts.posts / (clock + 10)
             it.people = counts.users - (own.public_count > 0)
             it.posts_per_person = counts.posts / counts.users - 1
             it.posts_per_resource = counts.posts / counts.resources - 1
             it.capitals = notes.capitalised / counts.posts
-            it.heat = heat(notes, clock)
+            it.heat = heat(notes, memory.everyone.rows[1].clock)
+        elif own.public_count and not shared:
+            it.popularity = own.public_count / (clock + 10)
+            it.posts_per_person = own.public_count - 1
+            it.capitals = state.assignments.rows[own.latest_use].spelling > 0
 
 
 @kernel
-def measure_others(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
+def measure_others(memory: Memory, evidence: Evidence) -> None:
     """Who gave the resource each tag, and how lately."""
     of_tags, places = evidence.of_tags, evidence.candidates.places
     own_norm = _TINY
     for place in range(evidence.candidates.head.listed):
         own_norm += of_tags[place + 1].uses * of_tags[place + 1].uses
     lately_sum, likeness_sum = _TINY, 0.02
-    number = memory.resources.rows[evidence.case.resource].latest_post
-    for rank in range(RESOURCE_POSTS_READ):
-        if not number:
-            break
-        post = state.posts.rows[number]
-        number = memory.posts.rows[number].previous
+    for rank in range(evidence.case.others):
+        post = evidence.others[rank]
         peer, dot, norm = memory.users.rows[post.user], 0.0, _TINY
         for place in range(SHORTLIST):
             uses = float(peer.counts[place])
@@ -74,8 +81,8 @@ def measure_others(state: Folksonomy, memory: Memory, evidence: Evidence) -> Non
         likeness = dot * dot / (norm * own_norm)
         lately_sum += 1 / (rank + 1)
         likeness_sum += likeness
-        for use in first_uses(post):
-            it = of_tags[places[state.assignments.rows[use].tag]]
+        for place in range(min(post.size, TAGS_READ)):
+            it = of_tags[places[post.tags[place]]]
             it.resource_lately += 1 / (rank + 1)
             it.resource_alone += 1 / post.size
             it.from_peers += likeness
@@ -98,7 +105,7 @@ def measure_history(state: Folksonomy, memory: Memory, evidence: Evidence) -> No
         number = evidence.history[rank]
         post, notes = state.posts.rows[number], memory.posts.rows[number]
         fast, slow = 1 / ((rank + 1) * (rank + 1)), 1 / (rank + 2)
-        by_time = 1 / math.sqrt(max(case.time - post.time, 0.0) + 1)
+        by_time = 1 / math.sqrt(max(case.time - time_of(state.assignments, post), 0.0) + 1)
         fast_sum += fast
         slow_sum += slow
         time_sum += by_time
@@ -107,9 +114,9 @@ def measure_history(state: Folksonomy, memory: Memory, evidence: Evidence) -> No
         occasion.reuse_lately += fast * notes.reused
         occasion.invention += slow * notes.invented
         occasion.size += slow * post.size
-        if notes.imitated >= 0:
-            occasion.imitation += slow * notes.imitated
-            occasion.imitation_lately += fast * notes.imitated
+        if evidence.imitated[rank] >= 0:
+            occasion.imitation += slow * evidence.imitated[rank]
+            occasion.imitation_lately += fast * evidence.imitated[rank]
             slow_chances += slow
             fast_chances += fast
         for use in first_uses(post):
@@ -120,7 +127,7 @@ def measure_history(state: Folksonomy, memory: Memory, evidence: Evidence) -> No
             it.by_posts += slow
             it.by_time += by_time
             it.alone += slow / post.size
-            it.picked_up += 4 * slow * max(notes.imitated, 0.0)
+            it.picked_up += 4 * slow * max(evidence.imitated[rank], 0.0)
             if not rank:
                 it.in_last_post = 1
                 occasion.last_fit += it.on_resource / post.size
@@ -150,16 +157,15 @@ def measure_precedents(state: Folksonomy, memory: Memory, title: int, evidence: 
     norm = _TINY
     for place in range(evidence.candidates.head.listed):
         tag = evidence.candidates.tags[place]
-        norm += of_tags[place + 1].resource_count * _rarity(state.tags.rows[tag])
+        norm += of_tags[place + 1].resource_count * _rarity(state, case, tag)
     similar_sum, lately_sum, title_words = 0.02, 0.02, _ones(title)
-    for rank in range(min(case.posts_read, _POSTS_COMPARED)):
+    for rank in range(min(case.posts_read, POSTS_COMPARED)):
         number, slow = evidence.history[rank], 1 / (rank + 2)
         post = state.posts.rows[number]
         # The squared cosine of the two resources' tags, with rare tags weighing more. Where other
         # people's tags may not be seen, the user's own stand for the earlier resource.
-        other = memory.resources.rows[post.resource]
-        people = state.resources.rows[post.resource].posts
-        visible = people >= max(case.min_people, 1)
+        other = evidence.lists[FIRST_EARLIER + rank]
+        people, visible = other.posts, other.posts > 0
         dot, other_norm = 0.0, _TINY
         for place in range(SHORTLIST if visible else min(post.size, SHORTLIST)):
             if visible:
@@ -167,7 +173,7 @@ def measure_precedents(state: Folksonomy, memory: Memory, title: int, evidence: 
             else:
                 tag, there, people = state.assignments.rows[post.first_assignment + place].tag, 1, 1
             if there:
-                it, rarity = of_tags[places[tag]], _rarity(state.tags.rows[tag])
+                it, rarity = of_tags[places[tag]], _rarity(state, case, tag)
                 dot += rarity * math.sqrt(there * it.resource_count)
                 other_norm += rarity * there
                 it.from_earlier += there / (people + 1)
@@ -198,10 +204,10 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
     strengths = evidence.strengths[: candidates.head.listed]
     zero(strengths)
     for place in range(SHORTLIST):
-        tag = memory.resources.rows[case.resource].tags[place]
+        tag = evidence.lists[RESOURCE].tags[place]
         share = float(of_tags[places[tag]].resource_share)
         if share > _TELLING_SHARE:
-            spread(state.tags, state.tag_pairs, tag, share, True, candidates, strengths)
+            spread(state, case, tag, share, True, candidates, strengths)
             strengths[places[tag] - 1] -= share
         near, weight = memory.tags.rows[tag], share / (state.tags.rows[tag].posts + 2)
         for other in range(SHORTLIST * (tag > 0)):
@@ -210,8 +216,7 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
         tag = memory.users.rows[case.user].tags[place]
         weight = of_tags[places[tag]].by_posts / (state.tags.rows[tag].posts + 2)
         near = memory.tags.rows[tag]
-        followed = places[tag] > 0 and may_follow(state, case, tag)
-        for other in range(SHORTLIST * followed):
+        for other in range(SHORTLIST * (places[tag] > 0)):
             of_tags[places[near.tags[other]]].follows_own += weight * near.counts[other]
     for place in range(len(strengths)):
         of_tags[place + 1].association = max(strengths[place], 0.0)
@@ -219,16 +224,18 @@ def measure_relations(state: Folksonomy, memory: Memory, evidence: Evidence) -> 
     zero(strengths)
     for place in range(case.given):
         tag = candidates.tags[place]
-        weight = 1 / (case.given * (state.tags.rows[tag].posts + 1))
-        if may_follow(state, case, tag):
-            spread(state.tags, state.tag_pairs, tag, weight, False, candidates, strengths)
+        weight = 1 / (case.given * (public_posts(state, case, tag) + 1))
+        spread(state, case, tag, weight, False, candidates, strengths)
     for place in range(len(strengths)):
         of_tags[place + 1].follows_given = strengths[place]
 
 
 @inlined
-def _rarity(tag: Row) -> float:
-    return 1 / math.sqrt(tag.resources + 10)
+def _rarity(state: Folksonomy, case: Row, tag: int) -> float:
+    breadth = (
+        state.tags.rows[tag].resources if case.min_people <= 1 else public_posts(state, case, tag)
+    )
+    return 1 / math.sqrt(breadth + 10)
 
 
 @inlined

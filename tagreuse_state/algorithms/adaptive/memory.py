@@ -7,12 +7,12 @@ word keeps a shortlist of the few tags that go with it most often.
 import math
 from typing import NamedTuple
 
-from tagreuse_state.algorithms.adaptive.words import as_key, extended, hash_words, signature
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import (
     Row,
     Rows,
     Table,
+    append,
     edit,
     find,
     find_or_add,
@@ -23,6 +23,7 @@ from tagreuse_state.compiled.table import (
 )
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import tag_pair_key, uses_of
+from tagreuse_state.memory.words import as_key, hash_words, phrase_key, signature
 from tagreuse_state.posts import PRIVATE
 
 SHORTLIST = 16
@@ -85,10 +86,10 @@ def new_memory() -> Memory:
 @inlined
 def keep_pace(state: Folksonomy, memory: Memory) -> None:
     """Extend the tables that share the folksonomy's row numbers."""
-    memory.users.head.used = state.users.head.used
-    memory.resources.head.used = state.resources.head.used
-    memory.tags.head.used = state.tags.head.used
-    memory.posts.head.used = state.posts.head.used
+    append(memory.users, state.users.head.used - memory.users.head.used)
+    append(memory.resources, state.resources.head.used - memory.resources.head.used)
+    append(memory.tags, state.tags.head.used - memory.tags.head.used)
+    append(memory.posts, state.posts.head.used - memory.posts.head.used)
 
 
 @inlined
@@ -179,7 +180,7 @@ def count(
                 together = state.tag_pairs.rows[find(state.tag_pairs, tag_pair_key(tag, other))]
                 _tally(notes.tags, notes.counts, other, step, new * (together.count + 1))
         people = min(state.tags.rows[tag].users + (not uses), notes.posts)
-        place = _place(everyone.tags, everyone.counts, tag)
+        place = place_in(everyone.tags, everyone.counts, tag)
         if everyone.tags[place] == tag or people >= everyone.counts[place]:
             everyone.tags[place], everyone.counts[place] = tag, people
 
@@ -198,12 +199,10 @@ def count(
 
 @inlined
 def _read_name(text: Table, name: Row, notes: Row, words: Rows) -> None:
-    phrase = 0
-    for place in range(hash_words(text.rows, name.text_start, name.text_length, words)):
-        phrase = extended(phrase, words[place])
-        if place < TAG_WORDS:
-            notes.words[place] = words[place].hash
-    notes.name = as_key(phrase)
+    count = hash_words(text.rows, name.text_start, name.text_length, words)
+    for place in range(min(count, TAG_WORDS)):
+        notes.words[place] = words[place].hash
+    notes.name = phrase_key(words[:count])
 
 
 @inlined
@@ -218,7 +217,7 @@ def _update_name(names: Table, tags: Table, tag: int) -> None:
 
 
 @kernel
-def _place(tags: Rows, counts: Rows, tag: int) -> int:
+def place_in(tags: Rows, counts: Rows, tag: int) -> int:
     """The tag's place in a shortlist, or else the weakest."""
     weakest = 0
     for place in range(len(tags)):
@@ -235,7 +234,7 @@ def _tally(tags: Rows, counts: Rows, tag: int, step: int, total: int) -> None:
 
     Where no total is known (0), it wears the weakest down, as in Misra and Gries's method.
     """
-    place = _place(tags, counts, tag)
+    place = place_in(tags, counts, tag)
     if tags[place] == tag:
         counts[place] += step
         tags[place] *= counts[place] > 0

@@ -7,18 +7,23 @@ from numpy.typing import NDArray
 
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
+from tagreuse_state.algorithms.adaptive.features import INDISCREET
 from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_memory
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, new_network
-from tagreuse_state.algorithms.adaptive.steps import Ranker, assess, recount
-from tagreuse_state.algorithms.adaptive.words import MAX_WORDS, WORD, normalised
-from tagreuse_state.algorithms.model import MAX_EXTRA_TAGS, REASONS, Model, Scores
+from tagreuse_state.algorithms.adaptive.steps import Answerer, Ranker, assess, recount
+from tagreuse_state.algorithms.model import REASONS, Model, Scores
+from tagreuse_state.compiled.links import check_descending, check_links, require
 from tagreuse_state.compiled.table import Rows, used, with_room
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.names import text_of
+from tagreuse_state.memory.names import texts_of
+from tagreuse_state.memory.words import MAX_WORDS, WORD, most_words, normalised
 from tagreuse_state.posts import Posts, Texts
 from tagreuse_state.ranking import Query
+from tagreuse_state.suggesting.clues import Clues
 
 _SWITCHES = {group: "titles" if group == "title" else group for group in REASONS}
+_ROW_FOR_ROW = "users", "resources", "posts", "tags"
+"""The tables that have a row for each of the folksonomy's."""
 
 
 class Adaptive(Model):
@@ -28,58 +33,62 @@ class Adaptive(Model):
         self._hidden = [it for it, switch in _SWITCHES.items() if not choice.parameters[switch]]
         self.tables = new_memory()._asdict() | new_network(seed)._asdict()
         self._evidence = Evidence.for_tags(0)
-        self._run = Pass.blank(self._hidden)
+        self._pass = Pass.blank(self._hidden)
+        self._discreet_pass = Pass.blank(self._hidden, INDISCREET)
 
     def make_room(self, state: Folksonomy, posts: Posts) -> None:
         self._make_room(state, posts.columns.titles, len(posts), int(posts.sizes.sum()))
 
     def visitor(self, state: Folksonomy, posts: Posts) -> Ranker:
-        return self._ranker(state, posts.columns.titles)
+        return self._ranker(state, normalised(posts.columns.titles))
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
-        recount(self._ranker(state, _titles_of(state, posts)), state, posts, -1)
+        self._recount(state, posts, -1)
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
-        titles = _titles_of(state, posts)
-        self._make_room(state, titles, 0, int(state.posts.rows["size"][posts].sum()))
-        recount(self._ranker(state, titles), state, posts, 1)
+        self._recount(state, posts, 1)
+
+    def check(self, state: Folksonomy) -> None:
+        tables = self.tables
+        sized_as = {name: getattr(state, name) for name in _ROW_FOR_ROW}
+        sized_as |= new_network(0)._asdict() | {"everyone": new_memory().everyone}
+        require([used(tables[name]) == used(it) for name, it in sized_as.items()], "tables' sizes")
+        for name in "users", "resources", "tags", "words", "everyone":
+            check_links(tables[name], tags=state.tags)
+        check_links(tables["names"], tag=state.tags)
+        check_links(tables["resources"], latest_post=state.posts)
+        check_descending(tables["posts"], "previous")
+
+    def answerer(self, state: Folksonomy, clues: Clues, column: int) -> Answerer:
+        return Answerer(self._ranker(state, clues.titles, clues.head["min_people"]), clues)
 
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        return self.suggest(state, query, title, column, np.zeros(0, np.int32))
+        return self.suggest(state, Clues.only(query, title), title, column)
 
-    def suggest(
-        self, state: Folksonomy, query: Query, title: str, column: int, extra: NDArray[np.int32]
-    ) -> Scores:
-        given = np.array([tag for tag in dict.fromkeys(query.given.tolist()) if tag], np.int32)
+    def suggest(self, state: Folksonomy, clues: Clues, title: str, column: int) -> Scores:
         strengths = np.zeros((MAX_CANDIDATES, len(REASONS)))
-        assess(
-            self._ranker(state, Texts.of([title])),
-            state,
-            query._replace(given=given[:TAGS_READ]),
-            np.array(extra[:MAX_EXTRA_TAGS], np.int32),
-            strengths,
-        )
+        ranker = self._ranker(state, clues.titles, clues.head["min_people"])
+        assess(ranker, state, clues, strengths)
         listed = self._evidence.candidates.head["listed"]
-        tags = self._evidence.candidates.tags[:listed]
-        shared = state.tags.rows["users"][tags] >= query.min_people
-        reasons = _true_reasons(self._evidence.of_tags[1 : listed + 1], shared, strengths[:listed])
-        offered = np.flatnonzero((tags[:, None] != given).all(axis=1))
-        return Scores(tags[offered], self._run.chances[offered], True, reasons[offered])
+        tags = self._evidence.candidates.tags[:listed].copy()
+        reasons = _true_reasons(self._evidence.of_tags[1 : listed + 1], strengths[:listed])
+        return Scores(tags, ranker.run.chances[:listed].copy(), True, reasons)
+
+    def _recount(self, state: Folksonomy, posts: NDArray[np.int32], step: int) -> None:
+        # Taking a tag out can add a row too: another that is worded alike takes over its name.
+        titles = texts_of(state.text, state.phrases, state.posts.rows["title"][posts])
+        self._make_room(state, titles, 0, int(state.posts.rows["size"][posts].sum()))
+        recount(self._ranker(state, normalised(titles)), state, posts, step)
 
     def _make_room(self, state: Folksonomy, titles: Texts, posts: int, assignments: int) -> None:
-        words = int(np.minimum((np.diff(titles.starts) + 1) // 2, MAX_WORDS).sum())
+        words = most_words(titles)
         needed = {"words": words, "user_words": words, "names": assignments}
-        for name, extra in (
-            ("users", posts),
-            ("resources", posts),
-            ("posts", posts),
-            ("tags", assignments),
-        ):
+        for name, extra in zip(_ROW_FOR_ROW, [posts, posts, posts, assignments], strict=True):
             needed[name] = used(getattr(state, name)) + extra - used(self.tables[name])
         for name, extra in needed.items():
             self.tables[name] = with_room(self.tables[name], extra)
 
-    def _ranker(self, state: Folksonomy, titles: Texts) -> Ranker:
+    def _ranker(self, state: Folksonomy, titles: Texts, min_people: int = 0) -> Ranker:
         if len(self._evidence.candidates.places) < len(state.tags.rows):
             self._evidence = Evidence.for_tags(len(state.tags.rows))
         if "title" in self._hidden:
@@ -89,13 +98,14 @@ class Adaptive(Model):
             self.seed,
             Memory(*(self.tables[name] for name in Memory._fields)),
             Network(*(self.tables[name] for name in Network._fields)),
-            normalised(titles),
+            titles,
             np.zeros(MAX_WORDS, WORD),
             np.zeros(MAX_WORDS, WORD),
             self._evidence,
-            self._run,
+            self._discreet_pass if min_people > 1 else self._pass,
             np.zeros(TAGS_READ, np.int32),
             np.zeros(MAX_CANDIDATES, np.bool_),
+            np.zeros((0, 0), np.int32),
         )
 
 
@@ -111,14 +121,7 @@ def contributions(models: Iterable[Model]) -> dict[int, dict[str, float]]:
     return shares
 
 
-def _titles_of(state: Folksonomy, posts: NDArray[np.int32]) -> Texts:
-    titles = state.posts.rows["title"][posts]
-    return Texts.of(text_of(state.text, state.phrases, title) for title in titles)
-
-
-def _true_reasons(
-    of_tags: Rows, shared: NDArray[np.bool_], strengths: NDArray[np.float64]
-) -> NDArray[np.float32]:
+def _true_reasons(of_tags: Rows, strengths: NDArray[np.float64]) -> NDArray[np.float32]:
     """Keep the reasons that matter, where their wording is true of the tag."""
     named = of_tags["in_title"] > 0
     title, related = map(list(REASONS).index, ["title", "related"])
@@ -129,7 +132,7 @@ def _true_reasons(
         "resource": of_tags["resource_count"] > 0,
         "related": strengths[:, related] > 0,
         "title": named,
-        "popular": shared & (of_tags["people"] >= 2),
+        "popular": of_tags["people"] >= 2,
     }
     facts = np.array([true[reason] for reason in REASONS]).T
     strengths = strengths * facts

@@ -89,10 +89,12 @@ def _table(rows: int, **fields: Any) -> Table:
 
 
 class Pass(NamedTuple):
-    """One query on its way through the network. All but the scales is scratch."""
+    """One query on its way through the network. From `occasion` on it is scratch."""
 
     scales: NDArray[np.float32]
     occasion_scales: NDArray[np.float32]
+    heeded: Row
+    """1 for each feature, or 0 if it is taken to be average."""
     occasion: NDArray[np.float32]
     gates: Rows
     """The gates, their errors, and room for a gradient."""
@@ -102,15 +104,19 @@ class Pass(NamedTuple):
     chances: NDArray[np.float64]
 
     @classmethod
-    def blank(cls, hidden_groups: Collection[str]) -> "Pass":
+    def blank(cls, hidden_groups: Collection[str], unheeded: Collection[str] = ()) -> "Pass":
         scales, occasion_scales = (
             np.array([(it.group not in hidden_groups) / it.unit for it in table.values()], "f4")
             for table in (OF_TAG, OF_OCCASION)
         )
+        heeded = np.ones(1, [("inputs", "f4", _INPUTS), ("occasion", "f4", _OCCASION)])[0]
+        heeded["inputs"][:_FEATURES] = [name not in unheeded for name in OF_TAG]
+        heeded["occasion"] = [name not in unheeded for name in OF_OCCASION]
         layers = np.zeros(MAX_CANDIDATES + 1, _LAYERS)
         layers["inputs"][:, -1] = 1
         occasion, gates = np.zeros(_OCCASION, "f4"), np.zeros(3, _GATE_ROW)
-        return cls(scales, occasion_scales, occasion, gates, layers, *np.zeros((2, MAX_CANDIDATES)))
+        scores, chances = np.zeros((2, MAX_CANDIDATES))
+        return cls(scales, occasion_scales, heeded, occasion, gates, layers, scores, chances)
 
 
 @kernel
@@ -121,6 +127,7 @@ def predict(network: Network, evidence: Evidence, first: int, run: Pass) -> None
     for feature in range(_OCCASION):
         amount = evidence.amounts[0, feature] * run.occasion_scales[feature]
         run.occasion[feature] = squash(amount) - progress.occasion_means[feature]
+        run.occasion[feature] *= run.heeded.occasion[feature]
         weights = load(network.by_occasion.rows[feature + 1].weights)
         store(gates.all, load(gates.all) + weights * run.occasion[feature])
     count = evidence.candidates.head.listed - first
@@ -128,7 +135,7 @@ def predict(network: Network, evidence: Evidence, first: int, run: Pass) -> None
         inputs, amounts = run.layers[place].inputs, evidence.amounts[first + place + 2]
         for feature in range(len(amounts)):
             inputs[feature] = squash(amounts[feature] * run.scales[feature])
-        store(inputs, load(inputs) - load(progress.means))
+        store(inputs, (load(inputs) - load(progress.means)) * load(run.heeded.inputs))
     for place in range(count):
         run.scores[place] = _score(network.by_feature.rows, gates, run.layers[place])
     for place in range(count):

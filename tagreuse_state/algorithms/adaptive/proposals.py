@@ -3,16 +3,28 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, POSTS_READ, Evidence, zero
-from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, Memory, first_uses, pair_row
+from tagreuse_state.algorithms.adaptive.evidence import (
+    FIRST_EARLIER,
+    FIRST_GIVEN,
+    GIVEN_FOLLOWED,
+    MAX_CANDIDATES,
+    POPULAR,
+    POSTS_READ,
+    RESOURCE,
+    Evidence,
+    zero,
+)
+from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAGS_READ, Memory, first_uses
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Rows
+from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.candidates import Candidates, clear, include
 from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.threshold import may_see
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.ranking import Query
 
-RESOURCE_POSTS_READ = 48
+_COMPLETIONS = 100
+"""Of the user's own, and as many shared ones."""
 _OWN_TAGS = 96
 _RESOURCE_TAGS = 48
 _NEIGHBOURS = 16
@@ -25,10 +37,10 @@ def open_case(
     memory: Memory,
     query: Query,
     public: bool,
-    extra: NDArray[np.int32],
+    completions: NDArray[np.int32],
     evidence: Evidence,
 ) -> None:
-    """Start afresh, with the tags given, the `extra` ones and those of the user's latest posts."""
+    """Start afresh, with the tags given, the completions and those of the user's latest posts."""
     case, candidates = evidence.case, evidence.candidates
     for row in range(candidates.head.listed + 2):
         zero(evidence.amounts[row])
@@ -37,13 +49,14 @@ def open_case(
     case.public, case.user, case.time = public, query.user, query.time
     case.posts = memory.users.rows[query.user].posts if public else user.posts
     case.min_people, case.given = query.min_people, len(query.given)
-    case.resource = query.resource * (state.resources.rows[query.resource].posts >= case.min_people)
+    case.resource = query.resource
 
     for tag in query.given:
         include(candidates, tag, 0)
-    for tag in extra:
-        if state.tags.rows[tag].posts or pair_row(state.user_tags, query.user, tag).count:
-            include(candidates, tag, 0)
+    for listed in completions:
+        for tag in listed[:_COMPLETIONS]:
+            if tag:
+                include(candidates, tag, 0)
 
     limit = room(candidates, _OWN_TAGS)
     case.posts_read = 0
@@ -64,62 +77,48 @@ def open_case(
 @kernel
 def propose_shared(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
     """Add the user's favourites, the resource's tags, popular tags, and neighbours."""
-    case, candidates, known = evidence.case, evidence.candidates, state.tags.rows
-    resource = memory.resources.rows[case.resource]
-    _propose_all(candidates, known, memory.users.rows[case.user].tags)
-    _propose_all(candidates, known, resource.tags)
-    _propose_all(candidates, known, memory.everyone.rows[1].tags)
+    case, candidates, lists = evidence.case, evidence.candidates, evidence.lists
+    resource = lists[RESOURCE]
+    _propose_all(state, case, candidates, memory.users.rows[case.user].tags)
+    _propose_all(state, case, candidates, resource.tags)
+    _propose_all(state, case, candidates, lists[POPULAR].tags)
 
     limit = room(candidates, _RESOURCE_TAGS)
-    number = resource.latest_post
-    for _ in range(RESOURCE_POSTS_READ):
-        if not number:
-            break
-        for use in first_uses(state.posts.rows[number]):
-            propose(candidates, known, state.assignments.rows[use].tag, limit)
-        number = memory.posts.rows[number].previous
+    for other in evidence.others[: case.others]:
+        for place in range(min(other.size, TAGS_READ)):
+            propose(state, case, candidates, other.tags[place], limit)
 
     # People carry a tag that they have just seen over to the next resource.
     if case.posts_read:
-        previous = state.posts.rows[evidence.history[0]].resource
-        if state.resources.rows[previous].posts >= case.min_people:
-            _propose_all(candidates, known, memory.resources.rows[previous].tags)
+        _propose_all(state, case, candidates, lists[FIRST_EARLIER].tags)
 
     limit = room(candidates, _NEIGHBOURS)
-    assignments = state.resources.rows[case.resource].assignments
-    for place in range(SHORTLIST):
+    for place in range(SHORTLIST * (case.min_people <= 1)):
         source = resource.tags[place]
         if source:
-            near = memory.tags.rows[source]
-            weight = resource.counts[place] / (assignments * (known[source].posts + 2.0))
+            near, posts = memory.tags.rows[source], state.tags.rows[source].posts
+            weight = resource.counts[place] / (case.resource_assignments * (posts + 2.0))
             for other in range(SHORTLIST):
                 if weight * near.counts[other] > _LIKELY_NEIGHBOUR:
-                    propose(candidates, known, near.tags[other], limit)
-    for place in range(min(case.given, 4)):
-        if may_follow(state, case, candidates.tags[place]):
-            _propose_all(candidates, known, memory.tags.rows[candidates.tags[place]].tags)
+                    propose(state, case, candidates, near.tags[other], limit)
+    for place in range(min(case.given, GIVEN_FOLLOWED)):
+        _propose_all(state, case, candidates, lists[FIRST_GIVEN + place].tags)
 
 
 @inlined
-def may_follow(state: Folksonomy, case: Row, tag: int) -> bool:
-    """Whether the tags that go with this one may count. They would expose its few other users."""
-    users: int = state.tags.rows[tag].users
-    if users >= case.min_people:
-        return True
-    return users == int(pair_row(state.user_tags, case.user, tag).public_count > 0)
-
-
-@inlined
-def propose(candidates: Candidates, known: Rows, tag: int, limit: int) -> None:
-    """A shortlist may be out of date, so this checks that a public post still carries the tag."""
-    if candidates.head.listed < limit and known[tag].posts:
+def propose(state: Folksonomy, case: Row, candidates: Candidates, tag: int, limit: int) -> None:
+    """A shortlist may be out of date, so this checks that a post still carries the tag."""
+    alive = may_see(state, case, tag) if case.min_people > 1 else state.tags.rows[tag].posts > 0
+    if alive and candidates.head.listed < limit:
         include(candidates, tag, 0)
 
 
 @kernel
-def _propose_all(candidates: Candidates, known: Rows, tags: NDArray[np.int32]) -> None:
+def _propose_all(
+    state: Folksonomy, case: Row, candidates: Candidates, tags: NDArray[np.int32]
+) -> None:
     for place in range(len(tags)):
-        propose(candidates, known, tags[place], MAX_CANDIDATES)
+        propose(state, case, candidates, tags[place], MAX_CANDIDATES)
 
 
 @inlined

@@ -21,19 +21,20 @@ from tagreuse_state.algorithms.adaptive.memory import (
     count,
     keep_pace,
     note_habits,
-    pair_row,
 )
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, learn, predict
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
+from tagreuse_state.algorithms.adaptive.sources import recall, reread
 from tagreuse_state.algorithms.adaptive.titles import read_title
-from tagreuse_state.algorithms.adaptive.words import signature, split
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import Rows, edit, scramble
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
+from tagreuse_state.memory.words import signature, split
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Texts
 from tagreuse_state.ranking import Query, Rankings, select_best
+from tagreuse_state.suggesting.clues import Clues, offer
 
 _EAGER_POSTS = 5000
 _FULL_HISTORY = 25
@@ -46,11 +47,11 @@ _pasted = functools.partial(kernel, inline="always")
 
 @_pasted
 def _gather(state: Folksonomy, memory: Memory, title: Rows, evidence: Evidence) -> None:
-    """Complete the evidence of an open case."""
+    """Complete the evidence of an open case, from its sources."""
     propose_shared(state, memory, evidence)
-    read_title(state.tags.rows, memory, title, evidence)
+    read_title(state, memory, title, evidence)
     measure_counts(state, memory, evidence)
-    measure_others(state, memory, evidence)
+    measure_others(memory, evidence)
     measure_history(state, memory, evidence)
     measure_precedents(state, memory, signature(title), evidence)
     measure_relations(state, memory, evidence)
@@ -71,6 +72,7 @@ class Ranker(NamedTuple):
     run: Pass
     typed: NDArray[np.int32]
     right: NDArray[np.bool_]
+    no_completions: NDArray[np.int32]
 
     @staticmethod
     @_pasted
@@ -92,8 +94,9 @@ class Ranker(NamedTuple):
             for place in range(len(typed)):
                 typed[place] = state.assignments.rows[post.first_assignment + place].tag
             if turn != 1 or not ranked_publicly:
-                query = Query(post.user, post.resource, post.time, typed, 0)
-                open_case(state, memory, query, turn > 0, typed[:0], evidence)
+                query = Query(post.user, post.resource, step.query.time, typed, 0, 0)
+                open_case(state, memory, query, turn > 0, self.no_completions, evidence)
+                recall(state, memory, title, evidence)
                 _gather(state, memory, title, evidence)
                 predict(self.network, evidence, len(typed), run)
             tags = evidence.candidates.tags[len(typed) : evidence.candidates.head.listed]
@@ -128,27 +131,48 @@ def _lessons(clock: int, seed: int, history: int, size: int) -> int:
     return 2 if size > 1 and (luck >> 16) % _TYPING_LESSON_EVERY == 0 else 1
 
 
+@kernel
+def _answer(ranker: Ranker, state: Folksonomy, clues: Clues, index: int) -> None:
+    """Score every candidate for the question that has `ranker.titles[index]`."""
+    head, memory, evidence = clues.head, ranker.memory, ranker.evidence
+    title = ranker.words[: split(ranker.titles, index, ranker.words)]
+    query = Query(head.user, head.resource, head.time, clues.given[:TAGS_READ], head.min_people, 0)
+    completions = clues.completions[: 2 * (len(clues.typed) > 0)]
+    open_case(state, memory, query, False, completions, evidence)
+    if head.min_people > 1:
+        reread(state, memory, clues, title, evidence)
+    else:
+        recall(state, memory, title, evidence)
+    _gather(state, memory, title, evidence)
+    predict(ranker.network, evidence, 0, ranker.run)
+
+
+class Answerer(NamedTuple):
+    ranker: Ranker
+    clues: Clues
+
+    @staticmethod
+    @_pasted
+    def visit(self: "Answerer", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+        if step.slot >= 0:
+            _answer(self.ranker, state, self.clues, step.index)
+            candidates = self.ranker.evidence.candidates
+            tags = candidates.tags[: candidates.head.listed]
+            offer(self.clues, tags, self.ranker.run.chances, True)
+
+
 @entry
-def assess(
-    ranker: Ranker,
-    state: Folksonomy,
-    query: Query,
-    extra: NDArray[np.int32],
-    strengths: NDArray[np.float64],
-) -> None:
-    """Score and explain every candidate for a query that has the first of `ranker.titles`."""
-    title = ranker.words[: split(ranker.titles, 0, ranker.words)]
-    open_case(state, ranker.memory, query, False, extra, ranker.evidence)
-    _gather(state, ranker.memory, title, ranker.evidence)
-    predict(ranker.network, ranker.evidence, 0, ranker.run)
-    for place in range(ranker.evidence.candidates.head.listed):
+def assess(ranker: Ranker, state: Folksonomy, clues: Clues, strengths: NDArray[np.float64]) -> None:
+    """Score and explain every candidate for one question."""
+    _answer(ranker, state, clues, 0)
+    evidence = ranker.evidence
+    for place in range(evidence.candidates.head.listed):
         explain(ranker.network.by_feature.rows, place, ranker.run, strengths[place])
     # The reasons speak of other people, so take out the user's own post on the resource.
-    own = pair_row(state.posts, query.user, ranker.evidence.case.resource)
-    if not own.flags & PRIVATE:
-        for use in uses_of(own):
-            place = ranker.evidence.candidates.places[state.assignments.rows[use].tag]
-            ranker.evidence.of_tags[place].resource_count -= place > 0
+    for use in uses_of(state.posts.rows[clues.head.own_post]):
+        evidence.of_tags[
+            evidence.candidates.places[state.assignments.rows[use].tag]
+        ].resource_count -= 1
 
 
 @entry

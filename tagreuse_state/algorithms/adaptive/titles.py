@@ -1,50 +1,40 @@
 """What a title says: which tags it names, and which tags have followed its words."""
 
-from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
-from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAG_WORDS, Memory, pair_row
+from tagreuse_state.algorithms.adaptive.evidence import FIRST_WORD, MAX_CANDIDATES, Evidence
+from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAG_WORDS, Memory
 from tagreuse_state.algorithms.adaptive.proposals import propose, room
-from tagreuse_state.algorithms.adaptive.words import as_key, extended
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Rows, find
+from tagreuse_state.compiled.table import Row, Rows
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.threshold import public_posts
 
-_LONGEST_PHRASE = 5
 _FOLLOWERS = 32
 _LIKELY_FOLLOWER = 0.08
 
 
 @kernel
-def read_title(known: Rows, memory: Memory, title: Rows, evidence: Evidence) -> None:
-    """Add the last candidates, and measure the title's features. `known` is the rows of tags."""
+def read_title(state: Folksonomy, memory: Memory, title: Rows, evidence: Evidence) -> None:
+    """Add the last candidates, and measure the title's features."""
     if not len(title):
         return
-    candidates, of_tags, places = evidence.candidates, evidence.of_tags, evidence.candidates.places
-    for first in range(len(title)):
-        phrase = 0
-        for last in range(first, min(first + _LONGEST_PHRASE, len(title))):
-            phrase = extended(phrase, title[last])
-            tag = memory.names.rows[find(memory.names, as_key(phrase))].tag
-            propose(candidates, known, tag, MAX_CANDIDATES)
-            of_tags[places[tag]].in_title = 1
+    case, candidates = evidence.case, evidence.candidates
+    of_tags, places = evidence.of_tags, candidates.places
+    for tag in evidence.named[: case.named]:
+        propose(state, case, candidates, tag, MAX_CANDIDATES)
+        of_tags[places[tag]].in_title = 1
 
-    limit, clock = room(candidates, _FOLLOWERS), memory.everyone.rows[1].clock
+    limit, clock = room(candidates, _FOLLOWERS), max(case.clock, 1)
     for index in range(len(title)):
-        row = find(memory.words, as_key(title[index].hash))
-        word = memory.words.rows[row]
-        # A title must not give away what one or two other people said of its resource.
-        least = max(evidence.case.min_people, 1)
-        if least > 1 and pair_row(memory.user_words, evidence.case.user, row).posts == word.posts:
-            least = 1
-        elif word.people < least:
-            continue
+        word = evidence.lists[FIRST_WORD + index]
         for place in range(SHORTLIST):
-            if word.counts[place] >= least:
+            if word.counts[place] > 0:
                 tag, chance = word.tags[place], word.counts[place] / (word.posts + 2)
                 if chance > _LIKELY_FOLLOWER:
-                    propose(candidates, known, tag, limit)
+                    propose(state, case, candidates, tag, limit)
                 it = of_tags[places[tag]]
                 it.follows_words += chance / len(title)
                 it.follows_best_word = max(it.follows_best_word, chance)
-                it.word_lift += max(chance - known[tag].posts / clock, 0.0)
+                it.word_lift += max(chance - public_posts(state, case, tag) / clock, 0.0)
                 if _matches(memory.tags.rows[tag], title[index]):
                     it.follows_own_word = max(it.follows_own_word, chance)
 

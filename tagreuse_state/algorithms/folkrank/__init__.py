@@ -23,10 +23,9 @@ from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Rows, Table, used
 from tagreuse_state.cost import threads
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.ranking import NOT_OFFERED, POPULARITY, Query, Rankings, select_best
 
 _NO_TAGS = np.zeros(0, np.int32)
-_POPULARITY = np.dtype([("posts", "i4"), ("first_use", "i4")])
 
 
 class _Candidates(NamedTuple):
@@ -39,7 +38,7 @@ class _Candidates(NamedTuple):
 
     @classmethod
     def for_tags(cls, count: int) -> "_Candidates":
-        return cls(np.arange(count, dtype=np.int32), np.zeros(count), np.zeros(count, _POPULARITY))
+        return cls(np.arange(count, dtype=np.int32), np.zeros(count), np.zeros(count, POPULARITY))
 
 
 class FolkRank(Model):
@@ -54,8 +53,7 @@ class FolkRank(Model):
             list(pool.map(lambda share: self._rank(state, graph, share), shares))
 
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        shown = state.resources.rows[query.resource]["posts"] >= query.min_people
-        queries = np.array([(query.user, query.resource * shown, used(state.posts))], QUERIES)
+        queries = np.array([(query.user, query.resource, used(state.posts))], QUERIES)
         scratch = Scratch.of(state)
         iterate(Graph.of(state), queries[0], query.given, scratch)
         tags = np.flatnonzero(scratch.tags.degrees["lanes"][:, 0]).astype(np.int32)
@@ -84,5 +82,4 @@ def _select(
             candidates.rows[tag].posts = degree / 2
             candidates.rows[tag].first_use = now.first_use if was_public else 0
         best_tags, best_scores = group.tags[lane, column], group.scores[lane, column]
-        # Of the table of tags it reads only `rows`, so the candidates can stand in for that.
-        select_best(candidates, candidates.tags, candidates.scores, True, best_tags, best_scores)  # type: ignore[arg-type]
+        select_best(candidates, candidates.tags, candidates.scores, True, best_tags, best_scores)

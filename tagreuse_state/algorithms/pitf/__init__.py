@@ -10,7 +10,8 @@ from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.pitf.training import Factors, Training, affinity, introduce, learn
 from tagreuse_state.compiled.jit import entry, kernel
-from tagreuse_state.compiled.table import find, used, with_room
+from tagreuse_state.compiled.links import check_links, require
+from tagreuse_state.compiled.table import filled, find, used, with_room
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
@@ -29,9 +30,8 @@ class _Candidates(NamedTuple):
 @kernel
 def _score(factors: Factors, state: Folksonomy, query: Query, candidates: _Candidates) -> int:
     """Fill the candidates, first by row of `factors.tags`, and return how many there are."""
-    shown = state.resources.rows[query.resource].posts >= query.min_people
     user = factors.users.rows[find(factors.users, query.user)]
-    resource = factors.resources.rows[find(factors.resources, query.resource * shown)]
+    resource = factors.resources.rows[find(factors.resources, query.resource)]
     count: int = factors.tags.head.used
     best = 0.0
     for row in range(count):
@@ -117,6 +117,12 @@ class Pitf(Model):
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         _relearn(self._with_room(0, 1), self._training, state, posts)
+
+    def check(self, state: Folksonomy) -> None:
+        factors = Factors(**self.tables)
+        check_links(factors.tags, key=state.tags)
+        check_links(factors.examples, use=state.assignments)
+        require(len(set(filled(factors.tags)["key"])) == used(factors.tags), "factors")
 
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         candidates = _Candidates.for_tags(used(state.tags))

@@ -23,7 +23,8 @@ from tagreuse_state.compiled.table import (
     scramble,
 )
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import carries, uses_of
+from tagreuse_state.memory.learning import carries, paired_uses, uses_of
+from tagreuse_state.posts import PRIVATE
 
 FRESH_DRAWS = 8
 """Steps on each new assignment, before its `draws` steps that rehearse any."""
@@ -131,9 +132,9 @@ def _step(
     already, and teaches nothing.
     """
     assignment = state.assignments.rows[use]
-    if not assignment.tag:  # deleted since
-        return
     post = state.posts.rows[assignment.post]
+    if not assignment.tag or post.flags & PRIVATE:  # deleted or made private since
+        return
     user = edit(factors.users, find(factors.users, post.user))
     resource = edit(factors.resources, find(factors.resources, post.resource))
     strongest, rival_score = 0, -np.inf
@@ -145,7 +146,8 @@ def _step(
             row = _popular_tag(factors, state.assignments, in_pool)
         drawn = factors.tags.rows[row]
         score = affinity(user, resource, drawn)
-        if score > rival_score and row and not carries(state.assignments, post, drawn.key):
+        beats = score > rival_score and row and drawn.key != assignment.tag
+        if beats and not carries(state.assignments, paired_uses(post), drawn.key):
             strongest, rival_score = row, score
     if not strongest:
         return

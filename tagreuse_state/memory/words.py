@@ -12,6 +12,8 @@ from tagreuse_state.tags import normalise
 
 MAX_WORDS = 32
 """The rest of a longer title is ignored."""
+LONGEST_PHRASE = 5
+"""A title can name a tag in this many words."""
 
 WORD = np.dtype([("hash", "i8"), ("shift", "i8")])
 _BASE = 0x1E3779B97F4A7C15
@@ -27,6 +29,10 @@ def normalised(titles: Texts) -> Texts:
         return titles._replace(data=np.frombuffer(bytearray(data.lower()), np.uint8))
     spans = itertools.pairwise(titles.starts.tolist())
     return Texts.of(normalise(data[start:stop].decode(errors="replace")) for start, stop in spans)
+
+
+def most_words(titles: Texts) -> int:
+    return int(np.minimum((np.diff(titles.starts) + 1) // 2, MAX_WORDS).sum())
 
 
 @inlined
@@ -66,6 +72,14 @@ def extended(phrase: int, word: Row) -> int:
 def as_key(phrase: int) -> int:
     """A table's key is never 0."""
     return phrase | 1 << 62
+
+
+@inlined
+def phrase_key(words: Rows) -> int:
+    phrase = 0
+    for index in range(len(words)):
+        phrase = extended(phrase, words[index])
+    return as_key(phrase)
 
 
 @kernel

@@ -1,0 +1,74 @@
+"""The list of erasures, which keeps a restore from bringing anyone back.
+
+It names nobody. An entry is a hash of a user's id, keyed by the run's *lineage*: a random name that
+only the run and its backups hold, and that a restored run inherits. The list is JSON Lines, and
+lies both in the run's folder and beside it, so that it outlasts the folder.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from tagreuse_state.errors import check_version
+
+FILE_NAME = "tagreuse-erasures"
+FORMAT_VERSION = 1
+VERSION_ONE = ""
+"""The lineage of every backup of version 1, which had none."""
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """Where a backup comes from."""
+
+    lineages: Annotated[list[str], msgspec.Meta(min_length=1)] = msgspec.field(
+        default_factory=lambda: [VERSION_ONE]
+    )
+    moment: float = 0
+    """When it was made: a Unix time, or on Kafka the number of the run's next step."""
+    folder: str | None = None
+    topic: str | None = None
+    """One of these two says where the run's erasures are listed."""
+
+
+class Erasure(msgspec.Struct):
+    digest: str
+    moment: float
+    version: int = FORMAT_VERSION
+
+
+def digest(lineage: str, user: str) -> str:
+    return hashlib.blake2b(f"{lineage}\n{user}".encode(), digest_size=16).hexdigest()
+
+
+def append(folder: Path, erasures: Iterable[Erasure]) -> None:
+    file = os.open(folder / FILE_NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    with os.fdopen(file, "ab") as lines:
+        # A crash may have left half a line.
+        lines.write(b"\n" + b"\n".join(map(msgspec.json.encode, erasures)))
+        lines.flush()
+        os.fsync(file)
+
+
+def lists_in(folders: Iterable[Path]) -> list[Path]:
+    return sorted({path for it in folders if (path := it.resolve() / FILE_NAME).is_file()})
+
+
+def parse(lines: Iterable[bytes]) -> Iterator[Erasure]:
+    for line in lines:
+        with suppress(msgspec.DecodeError, UnicodeError):  # Half a line was never acknowledged.
+            erasure = msgspec.json.decode(line, type=Erasure)
+            check_version(erasure.version, FORMAT_VERSION, "the list of erasures")
+            yield erasure
+
+
+def erased_since(origin: Origin, erasures: Iterable[Erasure], users: Iterable[str]) -> list[str]:
+    """Someone who was erased before the backup, and is in it all the same, had come back."""
+    digests = {erasure.digest for erasure in erasures if erasure.moment >= origin.moment}
+    return (
+        [user for user in users if digest(origin.lineages[0], user) in digests] if digests else []
+    )

@@ -1,0 +1,129 @@
+"""The list that a person sees, and the visitors that make it for each scored post."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreuse_state.algorithms import COUNTING, Choice
+from tagreuse_state.algorithms.counting import Counting
+from tagreuse_state.algorithms.model import Model
+from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.loop import Step
+from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.postings import add_post
+from tagreuse_state.memory.threshold import first_use, may_see, public_posts
+from tagreuse_state.memory.words import split
+from tagreuse_state.metrics import LIST_LENGTH
+from tagreuse_state.posts import Posts
+from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, Index, investigate
+from tagreuse_state.suggesting.completion import AT_START, WITHIN, TagRows, level_of
+
+
+class Suggester:
+    """An engine's means of suggesting. It stores nothing."""
+
+    def __init__(self, algorithms: tuple[str, ...], models: list[Model]) -> None:
+        self._algorithms, self._models = algorithms, models
+        self._guest: tuple[str, Model] | None = None
+        adaptive = [it for it in algorithms if Choice.parse(it).name == "adaptive"]
+        self.default = adaptive[0] if adaptive else "bll_ac_mp_r"
+        self._with_titles = bool(adaptive)
+        self.index = Index(self._with_titles)
+
+    def find(self, asked: str = "") -> tuple[str, Model, int]:
+        """An algorithm's name, model and column.
+
+        Counting needs only the folksonomy, so any run can do it. The others must have learned.
+        """
+        name = str(Choice.parse(asked)) if asked else self.default
+        if name in self._algorithms:
+            column = self._algorithms.index(name)
+            return name, next(it for it in self._models if column in it.columns), column
+        if not (self._guest and self._guest[0] == name):
+            choice = Choice.parse(name)
+            if choice.name not in COUNTING:
+                raise TagreuseError(
+                    f"this run was built without {name}, which must see every post; it has "
+                    f"{', '.join(self._algorithms)}, and can use any counting algorithm"
+                )
+            # Only one is kept: each has scratch for every tag, and parameters make them countless.
+            self._guest = name, Counting({0: choice}, seed=0)
+        return name, self._guest[1], 0
+
+    def visitors(self, state: Folksonomy, posts: Posts, min_people: int) -> list[tuple[Any, ...]]:
+        """They fill the rankings' last column, and must come before any that learn the post."""
+        _, model, column = self.find()
+        clues = self.index.for_posts(state, posts, LIST_LENGTH)
+        clues.head["min_people"] = min_people
+        answerer = model.answerer(state, clues, column)
+        return [_Asker(clues), answerer, _Lister(clues, self._with_titles)]
+
+
+class _Asker(NamedTuple):
+    clues: Clues
+
+    @staticmethod
+    @kernel
+    def visit(self: "_Asker", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+        if step.slot >= 0:
+            user, resource, time, given = step.query[:4]
+            query = Query(user, resource, time, given, self.clues.head.min_people, 0)
+            investigate(state, query, step.index, self.clues)
+
+
+class _Lister(NamedTuple):
+    clues: Clues
+    with_titles: bool
+
+    @staticmethod
+    @kernel
+    def visit(self: "_Lister", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+        clues = self.clues
+        if step.slot >= 0:
+            make_list(state, clues, rankings.tags[step.slot, -1], rankings.scores[step.slot, -1])
+        words = split(clues.titles, step.index, clues.words) * self.with_titles
+        add_post(state, clues.postings, clues.words[:words])
+
+
+@kernel
+def make_list(state: Folksonomy, clues: Clues, tags: TagRows, scores: NDArray[np.float64]) -> int:
+    """Fill the list from what was offered, and return its length.
+
+    Tags that start with the prefix come before those that contain it. Where the algorithm has too
+    few, as for a new user, the title's tags and the completions follow at score 0.
+    """
+    head, scratch = clues.head, clues.scratch
+    offered = scratch.tags[: head.offered]
+    for tag in clues.given:
+        scratch.marks[tag] = 1
+    count = 0
+    for level in AT_START, WITHIN:
+        if count == len(tags):
+            break
+        for place, tag in enumerate(offered):
+            scratch.fitting[place] = NOT_OFFERED
+            if may_see(state, head, tag) and _fits(state, clues, tag, level):
+                scratch.fitting[place] = scratch.scores[place]
+                scratch.rows[tag].posts = public_posts(state, head, tag)
+                scratch.rows[tag].first_use = first_use(state, head, tag)
+        best = tags[count:], scores[count:]
+        count += select_best(scratch, offered, scratch.fitting, head.by_popularity, *best)
+        for tag in tags[:count]:
+            scratch.marks[tag] = 1
+        for others in clues.named[: head.named], clues.completions[OWN], clues.completions[SHARED]:
+            for tag in others:
+                if tag and count < len(tags) and _fits(state, clues, tag, level):
+                    tags[count], scores[count], scratch.marks[tag] = tag, 0, 1
+                    count += 1
+    for listed in clues.given, tags[:count]:
+        for tag in listed:
+            scratch.marks[tag] = 0
+    return count
+
+
+@inlined
+def _fits(state: Folksonomy, clues: Clues, tag: int, level: int) -> bool:
+    return not clues.scratch.marks[tag] and level_of(state, tag, clues.typed) == level
