@@ -1,6 +1,7 @@
 """What the commands do on their own, with no worker."""
 
 import json
+import os
 
 import pytest
 
@@ -18,6 +19,7 @@ SMALL = "sim:demo:scale=0.1"
 def test_a_paced_replay_and_its_watch_end_when_the_run_is_deleted(rig):
     replay = rig.start("replay", SMALL, "--run=doomed", "--rate=2")
     replay.wait_until(lambda: "Sent" in replay.output)
+    assert os.getpriority(os.PRIO_PROCESS, replay.process.pid) == os.getpriority(os.PRIO_PROCESS, 0)
     watch = rig.start("watch", "doomed")
     watch.wait_until(lambda: "Waiting for news" in watch.output)
     with rig.session() as session:

@@ -1,6 +1,5 @@
 import logging
 import math
-import os
 import time
 
 import click
@@ -44,9 +43,6 @@ def command(
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET. Run again, it
     sends only what is missing. TAGREUSE_BROKER names the broker.
     """
-    # It easily outruns a worker, and would starve the requests of one on the same machine.
-    os.nice(15)  # First, as only later threads inherit it.
-
     from producers.kafka.records import Plan, Replay
     from producers.kafka.replay import replay
     from producers.kafka.session import connect
