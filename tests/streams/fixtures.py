@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -17,8 +18,9 @@ def broker(tmp_path_factory):
     """Its host:port."""
     if address := os.environ.get("TAGREUSE_BROKER"):
         yield address
-    elif _docker_runs():
-        yield from _container()
+    elif docker_runs():
+        with container_broker() as address:
+            yield address
     else:
         require_java()
         with Broker(tmp_path_factory.mktemp("broker")) as local:
@@ -38,7 +40,7 @@ def require_java():
         unavailable("a broker takes TAGREUSE_BROKER, Docker, or Java and Maven")
 
 
-def _docker_runs():
+def docker_runs():
     import docker
 
     try:
@@ -47,7 +49,8 @@ def _docker_runs():
         return False
 
 
-def _container():
+@contextmanager
+def container_broker():
     from testcontainers.core.container import DockerContainer
 
     port = free_port()  # Kafka must advertise its address before it starts.
@@ -57,7 +60,8 @@ def _container():
         "controller.quorum.voters": "1@localhost:9093",
     }
     container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}")
-    container.with_bind_ports(port, ("127.0.0.1", port))
+    # `with_bind_ports` takes no address, and would publish an open broker to the whole network.
+    container.ports[str(port)] = "127.0.0.1", port
     for key, value in settings.items():
         container.with_env("KAFKA_" + key.upper().replace(".", "_"), value)
     with container:
