@@ -1,6 +1,7 @@
 """Adds up the shards' partial sums into each run's report."""
 
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -33,7 +34,7 @@ class Aggregator:
         self._partials: dict[bytes, Partial] = {}
         self._heard: set[int] = set()
         self._positions: dict[int, deque[tuple[float, int]]] = {}
-        self._reported: dict[str, tuple[int, int, bool, str | None]] = {}
+        self._reported: dict[str, tuple[int, int, bool, str | None, int]] = {}
 
     def add(self, partial: Partial) -> None:
         known = self._partials.get(partial.key)
@@ -50,17 +51,19 @@ class Aggregator:
         gone = [key for key, it in partials.items() if registry.has_deleted(it.name, it.run)]
         return [partials.pop(key) for key in gone]
 
-    def take_due(self, registry: Registry, now: float) -> list[dict[str, Any]]:
+    def take_due(
+        self, registry: Registry, now: float, held_back: Mapping[str, int]
+    ) -> list[dict[str, Any]]:
         """A report for each run that has news. Coming to rest is news."""
         states = {
-            name: (run.id, run.rejected, run.finished, run.error)
+            name: (run.id, run.rejected, run.finished, run.error, held_back.get(name, 0))
             for name, run in registry.runs.items()
         }
         resting = {run for run, seen in self._positions.items() if seen[-1][0] < now - RATE_SECONDS}
         for run in resting:
             del self._positions[run]
         reports = [
-            self._report(name, run, registry, now)
+            self._report(name, run, registry, now, held_back.get(name, 0))
             for name, run in registry.runs.items()
             if run.id in self._heard | resting or states[name] != self._reported.get(name)
         ]
@@ -75,7 +78,9 @@ class Aggregator:
         seen.append((now, position))
         return round(max(position - seen[0][1], 0) / (now - seen[0][0] or 1), 1)
 
-    def _report(self, name: str, run: Run, registry: Registry, now: float) -> dict[str, Any]:
+    def _report(
+        self, name: str, run: Run, registry: Registry, now: float, held_back: int
+    ) -> dict[str, Any]:
         found = (self._partials.get(f"{run.id}/{number}".encode()) for number in run.partitions)
         partials = [partial for partial in found if partial]
         tallies = [partial.tally for partial in partials if partial.tally]
@@ -87,7 +92,11 @@ class Aggregator:
             status = "failed"
         elif not whole:
             status = "starting"
-        elif run.finished and all(partial.steps == run.steps for partial in partials):
+        elif (
+            run.finished
+            and not held_back
+            and all(partial.steps == run.steps for partial in partials)
+        ):
             status = "finished"
         else:
             status = "running" if replay and position < replay.posts else "live"
@@ -102,7 +111,8 @@ class Aggregator:
             "shards": run.plan.shards,
             "position": position,
             "total": max(run.steps, position, replay.posts if replay else 0),
-            "lag": max(run.steps - position, 0),
+            "lag": max(run.steps - position, 0) + held_back,
+            "held_back": held_back,
             "posts_per_second": self._rate(run.id, position, now)
             if status in ("running", "live")
             else 0,

@@ -42,6 +42,7 @@ class App(faust.App):
             web_host="127.0.0.1",
             topic_allow_declare=False,
             topic_disable_leader=True,
+            producer_acks=-1,  # All replicas that are in sync.
             producer_max_request_size=MAX_RECORD_BYTES,
             producer_max_batch_size=1 << 18,
             producer_request_timeout=15,
@@ -126,4 +127,13 @@ async def keep_house() -> None:
         while True:
             await app.worker.commit()
             app.worker.sweep()
+            await asyncio.sleep(1)
+
+
+@app.task  # type: ignore[untyped-decorator]
+async def keep_watch() -> None:
+    with app.worker.fatal_on_error():
+        while True:
+            await app.worker.link.check_topics()
+            await app.worker.link.look()
             await asyncio.sleep(1)

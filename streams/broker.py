@@ -71,11 +71,12 @@ def become_broker(port: int, folder: Path, overrides: Mapping[str, str]) -> NoRe
         "log.dir": str(data),
         **overrides,
     }
+    new_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    cluster_id = settings.pop("cluster.id", new_id)  # The nodes of one cluster must share it.
     properties = folder / "server.properties"
     # A properties file is not UTF-8, but it shares JSON's escapes.
     properties.write_text("".join(f"{k}={json.dumps(v)[1:-1]}\n" for k, v in settings.items()))
     if not (data / "meta.properties").exists():
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={properties}"]
         _run(java("kafka.tools.StorageTool", *arguments), "Kafka 4 (which needs Java 17 or later)")
     log.info("Starting Kafka on 127.0.0.1:%d, with its data in %s. Ctrl-C stops it.", port, folder)

@@ -62,7 +62,9 @@ class Monitor:
         for (topic, partition), count in readings.unread.items():
             unread.add_metric([topic, str(partition)], count)
         labels = ["run", "shard"]
-        lag = GaugeMetricFamily("tagreuse_lag_posts", "In the log, not yet applied", labels=labels)
+        lag = GaugeMetricFamily(
+            "tagreuse_lag_posts", "In the log or held back, and not yet applied", labels=labels
+        )
         size = GaugeMetricFamily("tagreuse_state_bytes", "A shard's size on disk", labels=labels)
         stopped = GaugeMetricFamily("tagreuse_stopped", "1 if a shard has stopped", labels=labels)
         for shard in readings.shards:

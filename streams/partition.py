@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from producers.kafka.records import Divider, Entry, Opening, Snapshot, pack, unpack
+from producers.kafka.records import Divider, Entry, Opening, Snapshot, SnapshotPiece, pack, unpack
 from producers.kafka.registry import Registry
 from streams.shard import Shard
 from streams.slices import Slice
@@ -65,6 +65,7 @@ class Partition:
         self._expected: list[tuple[str, int, int]] = []
         self._expected_by = 0
         self._purges = 0
+        self._pieces = bytearray()
 
     def open(self, registry: Registry, start: int, end: int) -> None:
         """Load the checkpoints. `start` and `end` bound the log, and are newer than `registry`."""
@@ -125,6 +126,8 @@ class Partition:
                     shard.open(entry, self.number)
                 elif isinstance(entry, Snapshot):
                     shard.restore(entry)
+                elif isinstance(entry, SnapshotPiece):
+                    self._restore(shard, entry)
                 else:
                     yield from shard.slices(entry)
         self.position = offset + 1
@@ -162,6 +165,13 @@ class Partition:
         if run not in self.shards:
             self.shards[run] = Shard(name, run, self.folder)
         return self.shards[run]
+
+    def _restore(self, shard: Shard, piece: SnapshotPiece) -> None:
+        """A shard that a restart finds half restored reads the log again, so none is missed."""
+        self._pieces[piece.start :] = piece.value
+        if len(self._pieces) == piece.size:
+            shard.restore(Snapshot(piece.run, piece.key, bytes(self._pieces)))
+            self._pieces.clear()
 
     def _has(self, run: int, steps: int | None) -> bool:
         """Whether reading the log again would do nothing for this run."""

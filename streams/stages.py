@@ -9,9 +9,9 @@ import msgspec
 from faust.types import TP
 
 from producers.kafka.records import pack, unpack
-from producers.kafka.registry import Registry
+from producers.kafka.registry import REGISTRY_KEY, Registry
 from producers.kafka.sequencer import Messages, Sequencer
-from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, RUNS
+from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, POSTS, RUNS
 from streams.aggregator import Aggregator, Partial, heading
 from streams.partition import Partition
 from streams.slices import PACE, Slice
@@ -52,6 +52,10 @@ class Stage:
     def saved_position(self) -> int | None:
         """Where a restart would resume, which is what Kafka is told."""
         return self.position
+
+    @property
+    def unread(self) -> int:
+        return max(self.end - (self.position or 0), 0)
 
     async def open(self) -> None:
         raise NotImplementedError
@@ -123,34 +127,45 @@ class Sequencing(Stage):
     def saved_position(self) -> int | None:
         return self._saved
 
+    @property
+    def unread(self) -> int:
+        return max(super().unread, self.worker.link.held.end - (self.position or 0))
+
     async def open(self) -> None:
         registry: Registry = unpack(pack(await self.worker.fresh_registry()), Registry)
         start, self.end = await self.worker.link.bounds(self.tp)
+        registry.bind(self.worker.topics, self.worker.cluster)
         self._sequencer = Sequencer.resume(registry, start, self.end, self.worker.cluster)
-        self.position = registry.position
+        self.position = registry.offset
 
     async def consume(self, records: Sequence[Record]) -> None:
+        await self.worker.link.check_topics([POSTS])
         async with self.lock:
+            if self._saved is None:
+                await self._save()  # So a log without a registry means that one was deleted.
             entries, letters = await asyncio.to_thread(self._sequencer.sequence, records)
             await asyncio.gather(*map(self._append, entries.keys(), entries.values()))
             await self.worker.link.send(DEAD, letters)
-            self.position = self._sequencer.registry.position
+            self.position = self._sequencer.registry.offset
 
     async def pass_over(self, offset: int) -> None:
         async with self.lock:
-            self.position = self._sequencer.registry.position = offset
+            self._sequencer.pass_over(offset)
+            self.position = offset
 
     async def publish(self) -> bool:
         async with self.lock:  # So all that the registry counts is in the log.
-            position = self.position
-            if position == self._saved or not self.active:
+            if self.position == self._saved or not self.active:
                 return False
-            await self.worker.link.send(RUNS, [(b"registry", pack(self._sequencer.registry))])
-            self._saved = position
+            await self._save()
         return True
 
     def republish(self) -> None:
         self._saved = None
+
+    async def _save(self) -> None:
+        await self.worker.link.send(RUNS, [(REGISTRY_KEY, pack(self._sequencer.registry))])
+        self._saved = self.position
 
     async def _append(self, partition: int, entries: Messages) -> None:
         # One at a time: if a later entry got in while an earlier one failed, that would be a gap.
@@ -274,7 +289,9 @@ class Aggregating(Stage):
         deleted = self.aggregator.take_deleted(registry)
         gone = {it.name: it.run for it in deleted if it.name not in registry.runs}
         reports = [heading(name, run, "deleted") for name, run in gone.items()]
-        reports += self.aggregator.take_due(registry, time.monotonic())
+        reports += self.aggregator.take_due(
+            registry, time.monotonic(), self.worker.link.held.messages
+        )
         messages = [(report["run"].encode(), msgspec.json.encode(report)) for report in reports]
         await self.worker.link.send(METRICS, messages)
         await self.worker.link.send(PARTIALS, [(partial.key, None) for partial in deleted])

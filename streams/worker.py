@@ -13,8 +13,10 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from producers.kafka.cluster import Cluster
+from producers.kafka.lookout import Lookout
 from producers.kafka.registry import Registry, Run
-from producers.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS, ensure_topics
+from producers.kafka.session import session_of
+from producers.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS
 from streams.assignor import Assignor, Member
 from streams.exclusive import claim_folder
 from streams.link import Link
@@ -59,21 +61,23 @@ class Worker:
         self.wanted_changed = asyncio.Event()
         self.reports: dict[str, bytes] = {}
         """By run: its latest message on the metrics topic."""
-        self.link = Link(app, cluster)
         self.monitor = Monitor(self._readings)
         self._tasks: dict[TP, asyncio.Task[None]] = {}
 
     def prepare(self, data_folder: Path) -> None:
         """Everything that can be refused, before the group is disturbed."""
         claim_folder(data_folder, "worker", "faust -A streams.app --datadir DIR worker")
-        log = ensure_topics(self.cluster)
+        lookout = Lookout(self.cluster).__enter__()  # For the worker's life.
+        with session_of(lookout) as session:
+            lookout.check_may_join()
+            self.registry = session.saved_registry()
+            """The runs, at most a moment old. Replaced, never changed."""
+        self.topics, self.link = lookout.topics, Link(self.app, lookout)
         # Offsets and run ids mean something only in the log that they came from.
-        self.folder = data_folder.resolve() / f"log-{log.id}"
+        self.folder = data_folder.resolve() / f"log-{self.topics.ids[LOG]}"
         for other in set(self.folder.parent.glob("log-*")) - {self.folder}:
             self.log.warning("%s is the state of other topics. Remove it if they are gone.", other)
-        self.registry = Registry(log.partitions)
-        """The runs, at most a moment old. Replaced, never changed."""
-        self.assignor = Assignor(self.cluster, log.partitions, self._describe)
+        self.assignor = Assignor(self.cluster, self.topics.partitions, self._describe)
 
     # For web routes.
 
@@ -101,22 +105,29 @@ class Worker:
                         return
         raise Unavailable("the run is moving between workers, or catching up")
 
-    async def submit(self, name: str, messages: Sequence[bytes]) -> None:
-        """Put live JSON messages on the posts topic, and wait until Kafka has them."""
+    async def submit(self, name: str, messages: Sequence[bytes]) -> int:
+        """Put live JSON messages on the posts topic. Return the offset after them."""
         try:
-            await self.link.send_once(POSTS, [(name.encode(), message) for message in messages])
+            return await self.link.send_once(
+                POSTS, [(name.encode(), message) for message in messages]
+            )
         except KafkaError as error:
             raise Unavailable(f"Kafka did not confirm the message: {error}") from error
 
     def health(self) -> dict[str, Any]:
         """A stopped run is listed, but leaves the worker healthy: a restart wouldn't help it."""
-        status = "rebalancing" if self.rebalancing else "no broker" if self.link.broken else "ok"
+        troubles = {
+            "rebalancing": self.rebalancing,
+            "no broker": self.link.broken,
+            "held back": self.link.stuck,
+        }
         shards = [shard for _, shard in self._shards()]
         return {
-            "status": status,
+            "status": next((name for name, now in troubles.items() if now), "ok"),
             "workers": len(self.assignor.urls),
             "runs": sorted({shard.name for shard in shards}),
             "stopped": {shard.name: shard.error for shard in shards if shard.error},
+            "held_back": self.link.held.messages,
         }
 
     # For the agents and the transport.
@@ -240,12 +251,13 @@ class Worker:
         for partition, shard in self._shards():
             run = self.registry.runs.get(shard.name)
             if run and run.id == shard.run and partition in run.partitions:
-                number, lag = run.partitions.index(partition), max(run.steps - shard.steps, 0)
+                number = run.partitions.index(partition)
+                lag = max(run.steps - shard.steps, 0) + self.link.held.messages.get(shard.name, 0)
                 shards.append(
                     ShardReading(shard.name, number, shard.folder, lag, bool(shard.error))
                 )
-        unread = {tp: max(it.end - (it.position or 0), 0) for tp, it in self.stages.items()}
-        return Readings(shards, self.registry.rejected, dict(unread.items()))
+        unread = {(tp.topic, tp.partition): stage.unread for tp, stage in self.stages.items()}
+        return Readings(shards, self.registry.rejected, unread)
 
     def _partition_folders(self) -> list[Path]:
         return [folder for folder in self.folder.glob("*") if folder.name.isdecimal()]

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from kafka.errors import KafkaError, KafkaTimeoutError, RequestTimedOutError
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, RequestTimedOutError
 
 from tagreuse_state.errors import TagreuseError
 
@@ -26,7 +26,8 @@ class Cluster:
     prefix: str = "tagreuse"
     """Names the consumer group and starts every topic's name."""
     partitions: int = 16
-    replication: int = 1
+    replication: int | None = None
+    """By default, the cluster's own."""
     tls: ssl.SSLContext | None = None
     sasl_mechanism: str = "PLAIN"
     username: str | None = None
@@ -57,8 +58,8 @@ class Cluster:
         return cls(
             servers,
             prefix,
-            _count(given, "PARTITIONS", cls.partitions),
-            _count(given, "REPLICATION", cls.replication),
+            _count(given, "PARTITIONS") or cls.partitions,
+            _count(given, "REPLICATION"),
             _tls(given),
             mechanism,
             given.get("SASL_USERNAME"),
@@ -87,6 +88,8 @@ class Cluster:
         client = self._connect(kind, options)
         try:
             yield client
+        except AuthorizationError as error:
+            raise TagreuseError(f"This Kafka user lacks a right: {error}") from error
         except KafkaError as error:
             raise TagreuseError(f"Kafka at {','.join(self.servers)} failed: {error}") from error
         finally:
@@ -132,8 +135,9 @@ class _Complaints(logging.Handler):
                 self.last = argument
 
 
-def _count(given: Mapping[str, str], name: str, default: int) -> int:
-    text = given.get(name, str(default))
+def _count(given: Mapping[str, str], name: str) -> int | None:
+    if (text := given.get(name)) is None:
+        return None
     if not re.fullmatch(r"[1-9][0-9]{0,2}", text):
         raise TagreuseError(f"TAGREUSE_{name} must be a whole number from 1 to 999, not {text!r}")
     return int(text)

@@ -108,7 +108,17 @@ class Snapshot(Struct, tag=True):
     value: bytes
 
 
-Entry = Opening | Batch | Changes | Snapshot | Divider
+class SnapshotPiece(Struct, tag=True):
+    """Part of a `Snapshot` too large for one record: its value's `size` bytes, from `start` on."""
+
+    run: int
+    key: bytes
+    size: int
+    start: int
+    value: bytes
+
+
+Entry = Opening | Batch | Changes | Snapshot | SnapshotPiece | Divider
 
 
 class DeadLetter(Struct):

@@ -2,11 +2,25 @@
 
 from msgspec import Struct
 
+from producers.kafka.cluster import Cluster
 from producers.kafka.records import Plan
+from producers.kafka.topics import (
+    LOG,
+    MAX_RECORD_BYTES,
+    METRICS,
+    PARTIALS,
+    POSTS,
+    RUNS,
+    TARGET_RECORD_BYTES,
+    Topics,
+)
 from tagreuse_state.errors import TagreuseError
 
 MAX_RUNS = 200
 """Each costs a RocksDB, so a producer that keys by user must not create them without end."""
+REGISTRY_KEY = b"registry"
+DERIVED = LOG, RUNS, PARTIALS, METRICS
+"""The topics that make sense only together."""
 
 
 class Run(Struct):
@@ -40,6 +54,38 @@ class Registry(Struct):
     """The latest range of offsets that was gone from the posts topic before it was read."""
     purges: int = 0
     """A worker's state from before the latest one is thrown away."""
+    topic_ids: dict[str, str] = {}
+    """Of the posts topic and the log that all this is about. Version 0.1 kept none."""
+    origin: int = 0
+    """The position of the posts topic's offset 0. Run ids are positions, so those never go back,
+    even when `runs recover` goes on in a new topic."""
+    record_bytes: int = MAX_RECORD_BYTES
+    """What the topics took when they were new."""
+
+    @property
+    def offset(self) -> int:
+        """The next to read on the posts topic."""
+        return self.position - self.origin
+
+    @property
+    def batch_bytes(self) -> int:
+        return self.record_bytes - TARGET_RECORD_BYTES
+
+    def bind(self, topics: Topics, cluster: Cluster) -> None:
+        """Refuse topics that only have the same names as its own."""
+        ids = {role: topics.ids[role] for role in (POSTS, LOG)}
+        own = self.topic_ids = self.topic_ids or ids
+        if own[LOG] != ids[LOG]:
+            raise TagreuseError(
+                f"The topic {cluster.topic(LOG)} was deleted, and with it the runs' history. "
+                + how_to_rebuild(cluster)
+            )
+        if own[POSTS] != ids[POSTS]:
+            raise TagreuseError(
+                f"The topic {cluster.topic(POSTS)} was deleted and created again, so whatever the "
+                f"old one held from offset {self.offset:,} on is lost, erasures included. To keep "
+                "the runs and go on from the start of the new one: tagreuse runs recover"
+            )
 
     def has_deleted(self, name: str, run_id: int) -> bool:
         run = self.runs.get(name)
@@ -65,3 +111,10 @@ class Registry(Struct):
             for first in range(self.partitions)
         )
         return min(stretches, key=lambda stretch: sum(load[p] for p in stretch))
+
+
+def how_to_rebuild(cluster: Cluster) -> str:
+    return (
+        f"To rebuild the runs from what {cluster.topic(POSTS)} still holds, stop the workers and "
+        f"delete all of {', '.join(map(cluster.topic, DERIVED))}."
+    )

@@ -35,11 +35,17 @@ def replay(
         batches = paced(batches, rate, speedup)
     sent, checked = run.steps, time.monotonic()
     waiting: deque[Any] = deque()
+    limit = session.saved_registry().batch_bytes
     for batch in batches:
         if (rate or speedup) and time.monotonic() - checked > CHECK_SECONDS:
             session.registry().check_going(name, run.id)
             checked = time.monotonic()
         for count, encoded in encode_in_parts(batch):
+            if len(encoded) > limit:
+                raise TagreuseError(
+                    f"Post {sent + 1:,} of the stream takes {len(encoded):,} bytes, and a Kafka "
+                    f"record has room for {limit:,}. Shorten it, and replay under a new name."
+                )
             while waiting and (waiting[0].is_done or len(waiting) >= UNACKNOWLEDGED_BATCHES):
                 waiting.popleft().get()
             waiting.append(session.send(name, Batch(run.id, sent, encoded)))

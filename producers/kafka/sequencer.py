@@ -28,14 +28,13 @@ from producers.kafka.records import (
     unpack,
 )
 from producers.kafka.registry import MAX_RUNS, Registry, Run
-from producers.kafka.topics import MAX_RECORD_BYTES, POSTS, TARGET_RECORD_BYTES
+from producers.kafka.topics import POSTS, TARGET_RECORD_BYTES
 from tagreuse_state.changes import decode_change
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.limits import MAX_MESSAGE_BYTES
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 
-MAX_BATCH_BYTES = MAX_RECORD_BYTES - TARGET_RECORD_BYTES
 MAX_PLAN_BYTES = 16_384
 LIVE_PLAN = Plan(LIVE_SETTINGS)
 
@@ -59,13 +58,13 @@ class Sequencer:
     @classmethod
     def resume(cls, registry: Registry, start: int, end: int, cluster: Cluster) -> Self:
         """`start` and `end` bound the posts topic, and are newer than `registry`."""
-        if registry.position > end:
+        if registry.offset > end:
             raise TagreuseError(
                 f"Kafka has lost records: {cluster.topic(POSTS)} ends at {end:,}, but had been "
-                f"read to {registry.position:,}. Delete all {cluster.topic('*')} topics."
+                f"read to {registry.offset:,}. Delete all {cluster.topic('*')} topics."
             )
         sequencer = cls(registry)
-        if start > registry.position:
+        if start > registry.offset:
             sequencer.skip_to(start)
         return sequencer
 
@@ -84,7 +83,7 @@ class Sequencer:
 
     def feed(self, offset: int, key: bytes | None, value: bytes | None, time: float) -> None:
         """Take the next record of the posts topic. `time` is when Kafka appended it."""
-        name = None
+        name, position = None, self.registry.origin + offset
         try:
             if not key:
                 raise TagreuseError("it has no key; the key must be the run's name")
@@ -92,20 +91,23 @@ class Sequencer:
             if not value:
                 raise TagreuseError("it is empty")
             if value.startswith(MAGIC):
-                self._command(name, offset, unpack(value, Command))
+                self._command(name, position, unpack(value, Command))
             else:
-                self._change(name, offset, value, time)
+                self._change(name, position, value, time)
         except MemoryError:
             raise
         except Exception as error:  # Or one unforeseen message would stop every worker for good.
             why = str(error) if isinstance(error, TagreuseError) else repr(error)
-            self._reject(name, offset, value or b"", time, printable(why[:2000]))
-        self.registry.position = offset + 1
+            self._reject(name, position, value or b"", time, printable(why[:2000]))
+        self.pass_over(offset + 1)
+
+    def pass_over(self, offset: int) -> None:
+        self.registry.position = self.registry.origin + offset
 
     def skip_to(self, offset: int) -> None:
         """The records before `offset` are gone, unread. Any unfinished run may have had some."""
-        self.registry.lost = (self.registry.position, offset)
-        self.registry.position = offset
+        self.registry.lost = (self.registry.position, self.registry.origin + offset)
+        self.pass_over(offset)
         for run in self.registry.runs.values():
             if not run.finished:
                 run.error = run.error or self._gap()
@@ -115,11 +117,11 @@ class Sequencer:
         self._entries, self._dead, self._filling = [], [], {}
         return output
 
-    def _command(self, name: str, offset: int, command: Command) -> None:
+    def _command(self, name: str, position: int, command: Command) -> None:
         run = self.registry.runs.get(name)
         match command:
             case Start(plan) if run is None:
-                self._start(name, offset, plan)
+                self._start(name, position, plan)
             case Start(plan) if run is not None:
                 check_same_plan(name, run.plan, plan)
             case Batch() if run is None and command.run in range(*self.registry.lost):
@@ -139,10 +141,10 @@ class Sequencer:
             case _:
                 raise TagreuseError("its run was deleted, or never started")
 
-    def _start(self, name: str, offset: int, plan: Plan) -> Run:
+    def _start(self, name: str, position: int, plan: Plan) -> Run:
         check_plan(plan, self.registry)
         self._check_room()
-        run = Run(offset, plan, self.registry.place(plan.shards))
+        run = Run(position, plan, self.registry.place(plan.shards))
         run.rejected = self.registry.early_rejects.pop(name, 0)
         run.finished = plan.replay is not None and not run.replaying
         self.registry.runs[name] = run
@@ -150,8 +152,8 @@ class Sequencer:
         return run
 
     def _batch(self, name: str, run: Run, batch: Batch) -> None:
-        if len(batch.posts) > MAX_BATCH_BYTES:
-            raise TagreuseError(f"a batch may take {MAX_BATCH_BYTES:,} bytes")
+        if len(batch.posts) > self.registry.batch_bytes:
+            raise TagreuseError(f"a batch may take {self.registry.batch_bytes:,} bytes")
         end = batch.first + len(Posts.decode(batch.posts))
         if run.plan.replay is None or batch.first < 0 or end > run.plan.replay.posts:
             raise TagreuseError("its posts are not part of the run's replay")
@@ -163,9 +165,9 @@ class Sequencer:
         run.steps = end
         run.finished = not run.replaying
 
-    def _change(self, name: str, offset: int, value: bytes, time: float) -> None:
+    def _change(self, name: str, position: int, value: bytes, time: float) -> None:
         change = decode_change(value, time)
-        run = self.registry.runs.get(name) or self._start(name, offset, LIVE_PLAN)
+        run = self.registry.runs.get(name) or self._start(name, position, LIVE_PLAN)
         check_takes_changes(run)
         changes, size = self._filling.get(run.id, (None, 0))
         if changes is None or size >= TARGET_RECORD_BYTES:
@@ -176,10 +178,10 @@ class Sequencer:
         run.steps += 1
         run.finished = False
 
-    def _reject(self, name: str | None, offset: int, value: bytes, time: float, why: str) -> None:
+    def _reject(self, name: str | None, position: int, value: bytes, time: float, why: str) -> None:
         live = not value.startswith(MAGIC)
         text = value[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace") if live else None
-        self._dead.append(DeadLetter(why, name, offset, time, len(value), text))
+        self._dead.append(DeadLetter(why, name, position, time, len(value), text))
         registry = self.registry
         registry.rejected += 1
         if name in registry.runs:
@@ -194,7 +196,7 @@ class Sequencer:
             raise TagreuseError(f"there are already {MAX_RUNS} runs, which is the limit")
 
     def _gap(self) -> str:
-        first, end = self.registry.lost
+        first, end = (it - self.registry.origin for it in self.registry.lost)
         return (
             f"There is a gap in the posts topic: offsets {first:,} to {end - 1:,} were deleted "
             "before a worker had read them. Delete the run and send its posts again."

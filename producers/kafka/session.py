@@ -3,22 +3,21 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaProducer, TopicPartition
 
 from producers.kafka.cluster import Cluster
-from producers.kafka.records import VERSION, Command, Plan, Start, pack, unpack
-from producers.kafka.registry import MAX_RUNS, Registry, Run
+from producers.kafka.lookout import PATIENCE_SECONDS, HeldBack, Lookout, patiently, reader
+from producers.kafka.records import VERSION, Command, Entry, Plan, Start, pack, unpack
+from producers.kafka.registry import MAX_RUNS, REGISTRY_KEY, Registry, Run, how_to_rebuild
 from producers.kafka.sequencer import Sequencer, check_plan, check_same_plan
-from producers.kafka.topics import MAX_RECORD_BYTES, METRICS, POSTS, RUNS, ensure_topics
+from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import check_run_name
 
-PATIENCE_SECONDS = 60
-"""How long a broker that was there may be away."""
 CHECK_SECONDS = 5
 """How often a command that may last for days asks whether its run is still there."""
 
@@ -28,35 +27,31 @@ Report = dict[str, Any]
 
 @contextmanager
 def connect(cluster: Cluster | None = None) -> Iterator["Session"]:
-    cluster = cluster or Cluster.from_environment()
-    log = ensure_topics(cluster)
-    reading = cluster.client(
-        KafkaConsumer,
-        enable_auto_commit=False,
-        allow_auto_create_topics=False,
-        isolation_level="read_committed",
-        fetch_max_wait_ms=100,
-        max_partition_fetch_bytes=MAX_RECORD_BYTES,
-    )
-    writing = cluster.client(
+    with Lookout(cluster or Cluster.from_environment()) as lookout, session_of(lookout) as session:
+        yield session
+
+
+@contextmanager
+def session_of(lookout: Lookout) -> Iterator["Session"]:
+    writing = lookout.cluster.client(
         KafkaProducer,
+        acks="all",
         max_request_size=MAX_RECORD_BYTES,
         allow_auto_create_topics=False,
         delivery_timeout_ms=PATIENCE_SECONDS * 1000,
     )
-    with reading as consumer, writing as producer:
-        yield Session(cluster, log.partitions, consumer, producer)
+    with reader(lookout.cluster, "read_committed") as consumer, writing as producer:
+        yield Session(lookout, consumer, producer)
 
 
 class Session:
-    def __init__(self, cluster: Cluster, partitions: int, consumer: Any, producer: Any) -> None:
-        self.cluster = cluster
-        self._partitions = partitions
+    def __init__(self, lookout: Lookout, consumer: Any, producer: Any) -> None:
+        self.lookout, self.cluster, self.topics = lookout, lookout.cluster, lookout.topics
         self._consumer = consumer
         self._producer = producer
         self._next: tuple[Any, int] | None = None
         """Where the consumer is. A seek would throw away what it has fetched ahead."""
-        self._known = pack(Registry(partitions))
+        self._known = pack(Registry(self.topics.partitions))
         """The latest registry that this session has worked out."""
 
     def send(self, name: str, message: Command | bytes) -> Any:
@@ -69,22 +64,45 @@ class Session:
 
     def saved_registry(self) -> Registry:
         """The workers' last copy. Only what it counts is sure to be in the log."""
-        copies = list(self.read(RUNS, self.bounds(RUNS)[1] - 1))
-        return unpack(copies[-1].value or b"", Registry) if copies else Registry(self._partitions)
+        registry = self.last_copy()
+        registry.bind(self.topics, self.cluster)
+        return registry
+
+    def last_copy(self) -> Registry:
+        """The same, though it may be about other topics."""
+        # A worker saves one before it writes anything else, so this must be asked first.
+        orphaned = not self.bounds(RUNS)[1] and self._workers_have_written()
+        if copies := list(self.read(RUNS, self.bounds(RUNS)[1] - 1)):
+            return unpack(copies[-1].value or b"", Registry)
+        if orphaned:
+            raise TagreuseError(
+                f"The topic {self.cluster.topic(RUNS)} was deleted, and with it the list of runs. "
+                + how_to_rebuild(self.cluster)
+            )
+        return Registry(self.topics.partitions, record_bytes=self.topics.record_bytes)
+
+    def save(self, registry: Registry) -> None:
+        self.append(RUNS, REGISTRY_KEY, pack(registry)).get()
+
+    def held_back(self) -> HeldBack:
+        return patiently(self.lookout.held_back)
 
     def registry(self, including: int = -1) -> Registry:
         """The runs as they are now, and no sooner than after the record at this offset."""
         known: Registry = unpack(self._known, Registry)
         registry = max(self.saved_registry(), known, key=lambda it: it.position)
         sequencer = Sequencer.resume(registry, *self.bounds(POSTS), self.cluster)
-        for record in self.read(POSTS, registry.position, including=including):
+        for record in self.read(POSTS, registry.offset, including=including):
             sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
             sequencer.drain()
         self._known = pack(registry)
         return registry
 
     def run(self, name: str) -> Run:
+        held = self.held_back()
         run = self.registry().runs.get(check_run_name(name))
+        if run is None and name in held.messages:
+            run = self.registry(including=held.end - 1).runs.get(name)
         if run is None:
             raise TagreuseError(f"There is no run named {name}. See `tagreuse runs`.")
         return run
@@ -126,6 +144,7 @@ class Session:
 
     def bounds(self, role: str, number: int = 0) -> tuple[int, int]:
         """A partition's first offset, and its end or else its oldest open transaction's start."""
+        self._check_topic(role)
         partition = TopicPartition(self.cluster.topic(role), number)
         start, end = (
             ask([partition], timeout_ms=PATIENCE_SECONDS * 1000)[partition]
@@ -145,13 +164,32 @@ class Session:
             records, offset = self._poll(role, number, offset)
             yield from records
 
+    def entries(self, number: int) -> Iterator[Entry]:
+        """A partition of the log. What can't be read is for its shards to judge."""
+        for record in self.read(LOG, 0, number):
+            with suppress(TagreuseError):
+                yield unpack(record.value or b"", Entry)
+
+    def _workers_have_written(self) -> bool:
+        places = [(PARTIALS, 0), (METRICS, 0), *((LOG, n) for n in range(self.topics.partitions))]
+        partitions = [TopicPartition(self.cluster.topic(role), n) for role, n in places]
+        return any(
+            self._consumer.end_offsets(partitions, timeout_ms=PATIENCE_SECONDS * 1000).values()
+        )
+
+    def _check_topic(self, role: str) -> None:
+        patiently(lambda: self.lookout.check_topics([role]))
+
     def _poll(self, role: str, number: int, offset: int) -> tuple[list[Any], int]:
         """Some records from `offset` on, and the offset to go on from."""
         consumer, partition = self._consumer, TopicPartition(self.cluster.topic(role), number)
         if self._next != (partition, offset):
             consumer.assign([partition])
             consumer.seek(partition, offset)
-        records = consumer.poll(timeout_ms=500).get(partition, [])
+        try:
+            records = consumer.poll(timeout_ms=500).get(partition, [])
+        finally:
+            self._check_topic(role)  # The records, or the error, may be another topic's.
         if not records:
             self.bounds(role, number)  # Fails if the broker stays away.
         self._next = partition, consumer.position(partition)

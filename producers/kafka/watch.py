@@ -14,7 +14,7 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
     The topic may still hold the end of an earlier run of this name, or of this run before its
     latest posts. The registry says which reports are news.
     """
-    registry = session.registry()
+    held, registry = session.held_back(), session.registry()
     run = registry.runs.get(name)
     run_id, quiet = run.id if run else None, 0
     if run:
@@ -31,6 +31,8 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
             raise TagreuseError(f"The run {name} was deleted.")
         if report["status"] == "failed":
             raise TagreuseError(f"The run {name} has stopped. {report['error']}")
+        if report["status"] == "finished" and name in held.messages:
+            run = session.registry(including=held.end - 1).check_going(name, run_id)
         behind = run and (report["position"] < run.steps or report["rejected"] < run.rejected)
         if report["status"] == "finished" and behind:
             continue
@@ -39,12 +41,12 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
             return
 
 
-def progress(name: str, run: Run, report: Report | None) -> dict[str, Any]:
+def progress(name: str, run: Run, report: Report | None, held_back: int) -> dict[str, Any]:
     """How far a run is, from what was sent to it and from its latest report."""
     if report is None or report["id"] != run.id or report["status"] == "deleted":
         report = {"status": "waiting", "position": 0, "error": None}
     replay, status = run.plan.replay, report["status"]
-    if status == "finished" and report["position"] < run.steps:
+    if status == "finished" and (held_back or report["position"] < run.steps):
         status = "live"
     return {
         "run": name,
@@ -55,6 +57,7 @@ def progress(name: str, run: Run, report: Report | None) -> dict[str, Any]:
         "protocol": run.plan.settings.split.protocol,
         "algorithms": run.plan.settings.algorithms,
         "sent": run.steps,
+        "held_back": held_back,
         "applied": report["position"],
         "total": max(run.steps, replay.posts if replay else 0),
         "rejected": run.rejected,

@@ -9,12 +9,11 @@ from typing import Any
 
 import faust
 import msgspec
-from faust.types import TP
 from faust.web.drivers.aiohttp import Web
 
+from producers.kafka.lookout import HeldBack
 from producers.kafka.registry import MAX_RUNS, Run
 from producers.kafka.sequencer import check_takes_changes
-from producers.kafka.topics import POSTS
 from streams.exclusive import check_port
 from streams.web import guards, server
 from streams.web.backend import Elsewhere, Refusal, no_such_run
@@ -26,6 +25,7 @@ from tagreuse_state.suggesting.question import MIN_PEOPLE
 
 _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.02
+_HELD_BACK = "an open transaction on the posts topic holds back every later change until it ends"
 
 
 class ThroughKafka:
@@ -69,30 +69,34 @@ class ThroughKafka:
         """Refuse here whatever the sequencer would, or it would be acknowledged and then lost."""
         messages = [msgspec.json.encode(change) for change in changes]
         decode_change(max(messages, key=len), now())  # Filling in defaults has lengthened them.
-        await self._check_accepts(name, creates=any(isinstance(it, Post) for it in changes))
+        run = await self._check_accepts(name, creates=any(isinstance(it, Post) for it in changes))
         try:
-            await self._worker.submit(name, messages)
+            end = await self._worker.submit(name, messages)
         except Unavailable as error:
             raise Refusal(503, str(error)) from error
         if any(isinstance(change, EraseUser) for change in changes):
-            await self._await_applied(name)
+            await self._await_applied(name, run, end)
 
-    async def _check_accepts(self, name: str, creates: bool) -> None:
+    async def _check_accepts(self, name: str, creates: bool) -> Run | None:
+        """Return the run, unless it is still to be created."""
         if creates and name not in self._worker.registry.runs:
-            await self._await_sequenced()
+            held = await self._await_sequenced()
             if name not in (runs := self._worker.registry.runs):
-                if len(runs) >= MAX_RUNS:
+                if len({*runs, *held.messages} - {name}) >= MAX_RUNS:
                     raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
-                return
+                return None
         try:
-            check_takes_changes(await self._find(name))
+            check_takes_changes(run := await self._find(name))
         except TagreuseError as error:
             raise Refusal(409, f"the change can't be taken: {error}") from error
+        return run
 
-    async def _await_applied(self, name: str) -> None:
-        """Until every shard has applied what is on the posts topic."""
-        await self._await_sequenced()
-        run = await self._find(name)
+    async def _await_applied(self, name: str, before: Run | None, end: int) -> None:
+        """Until every shard has applied the posts topic up to this offset."""
+        await self._await_sequenced(end)
+        run = await self._check_accepts(name, creates=False)  # Or it became a dead letter.
+        if run is None or (before and before.id != run.id):
+            raise Refusal(503, "the run was deleted and started again meanwhile")
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while self._report(name, run)["position"] < run.steps:
@@ -100,22 +104,27 @@ class ThroughKafka:
         except TimeoutError:
             raise Refusal(503, "Kafka has the change, but the run has yet to apply it") from None
 
-    async def _await_sequenced(self) -> None:
-        """Until the registry covers the posts topic as it is now."""
+    async def _await_sequenced(self, end: int = 0) -> HeldBack:
+        """Until the registry covers all that can be read now, and at least up to this offset."""
         worker = self._worker
         if worker.rebalancing:
             raise Refusal(503, "the workers are rebalancing")
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                _, end = await worker.link.bounds(TP(worker.cluster.topic(POSTS), 0))
-                while worker.registry.position < end:
+                with worker.fatal_on_error():
+                    held = await worker.link.look()
+                while worker.registry.offset < max(end, held.start):
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
-            raise Refusal(503, "the workers are behind the posts topic") from None
+            behind = "the workers are behind the posts topic"
+            raise Refusal(503, _HELD_BACK if worker.link.held.messages else behind) from None
+        return held
 
     async def _find(self, name: str) -> Run:
         if name not in self._worker.registry.runs:
-            await self._await_sequenced()  # Its first post may be on its way.
+            held = await self._await_sequenced()  # Its first post may be on its way.
+            if name in held.messages:
+                await self._await_sequenced(held.end)
         if run := self._worker.registry.runs.get(name):
             return run
         raise no_such_run(name)
@@ -124,8 +133,8 @@ class ThroughKafka:
         report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
         if report.get("id") == run.id and "position" in report:
             return report
-        steps = run.steps
-        return {"run": name, "status": "starting", "position": 0, "total": steps, "lag": steps}
+        lag = run.steps + self._worker.link.held.messages.get(name, 0)
+        return {"run": name, "status": "starting", "position": 0, "total": run.steps, "lag": lag}
 
 
 class WorkerWeb(Web):

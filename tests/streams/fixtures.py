@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -38,6 +38,29 @@ def rig(broker, tmp_path):
 def require_java():
     if not (shutil.which("java") and shutil.which("mvn")):
         unavailable("a broker takes TAGREUSE_BROKER, Docker, or Java and Maven")
+
+
+@contextmanager
+def three_brokers(folder, **settings):
+    """A cluster, as its brokers by their ids."""
+    require_java()
+    ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
+    voters = ",".join(f"{node}@127.0.0.1:{port}" for node, (_, port) in ports.items())
+    with ExitStack() as stack:
+        brokers = {}
+        for node, (port, controller) in ports.items():
+            overrides = settings | {
+                "cluster.id": "dGFncmV1c2UtY2x1c3Rlcg",
+                "node.id": node,
+                "listeners": f"CLIENTS://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
+                "controller.quorum.voters": voters,
+                "offsets.topic.replication.factor": 3,
+            }
+            options = [f"--override={name}={value}" for name, value in overrides.items()]
+            brokers[node] = stack.enter_context(Broker(folder / f"broker{node}", port, *options))
+        for broker in brokers.values():
+            broker.wait()
+        yield brokers
 
 
 def docker_runs():

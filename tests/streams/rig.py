@@ -166,19 +166,34 @@ class Rig(ExitStack):
             yield admin
 
     @contextmanager
-    def open_transaction(self, name, message, seconds):
-        """Until it is committed, it hides every later record of the posts topic."""
+    def open_transaction(self, name, message, seconds=None):
+        """It hides every later record of the posts topic, for so long or until the block ends."""
         topic = self.cluster.topic("posts")
         with self.session(), self.cluster.client(KafkaProducer, transactional_id=topic) as producer:
             producer.init_transactions()
             producer.begin_transaction()
             producer.send(topic, message, name.encode()).get()
-            commit = threading.Timer(seconds, producer.commit_transaction)
-            commit.start()
+            commit = threading.Timer(seconds or 0, producer.commit_transaction)
+            if seconds is not None:
+                commit.start()
             try:
                 yield
             finally:
+                if seconds is None:
+                    commit.start()
                 commit.join()
+
+    def send(self, name, messages):
+        with self.session() as session:
+            for delivery in [session.send(name, message) for message in messages]:
+                delivery.get()
+
+    def delete(self, *roles):
+        """The next session, command or worker creates them again."""
+        names = set(map(self.cluster.topic, roles))
+        with self.admin() as admin:
+            admin.delete_topics(list(names))
+            eventually(lambda: not names & set(admin.list_topics()))
 
     def trim(self, role, offset, partition=0):
         with self.admin() as admin:

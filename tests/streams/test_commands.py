@@ -34,6 +34,11 @@ def test_a_run_starts_while_another_producer_has_a_transaction_open(rig):
         assert session.start("new", Plan(LIVE_PLAN.settings, 2)).plan.shards == 2
 
 
+def test_a_run_whose_first_post_is_held_back_is_waited_for(rig):
+    with rig.open_transaction("app", post(1), seconds=1), rig.session() as session:
+        assert session.run("app").steps == 1
+
+
 def test_a_posts_topic_that_is_shorter_than_what_was_read_is_named(rig):
     with rig.session() as session:
         session.append(RUNS, b"registry", pack(Registry(6, position=50))).get()
@@ -42,4 +47,8 @@ def test_a_posts_topic_that_is_shorter_than_what_was_read_is_named(rig):
 
 def test_json_may_be_asked_for_before_or_after_list(rig):
     for arguments in ["--json"], ["list", "--json"], ["--json", "list"]:
-        assert json.loads(rig.run("runs", *arguments)) == {"runs": [], "rejected": 0}
+        assert json.loads(rig.run("runs", *arguments)) == {
+            "runs": [],
+            "rejected": 0,
+            "held_back": {},
+        }

@@ -3,15 +3,18 @@
 import json
 import shutil
 import signal
+import subprocess
 import time
 
 import msgspec
 import pytest
 from rocksdict import Options, Rdict
 
-from streams.local import Broker
+from producers.kafka.topics import POSTS, RETENTION, configurations
+from streams.local import TAGREUSE, Broker
+from streams.purge import purge
 from tests.streams.chaos import CRASH_POINTS, Chaos
-from tests.streams.fixtures import require_java
+from tests.streams.fixtures import require_java, three_brokers
 from tests.streams.rig import Rig, assert_same, evaluate, eventually
 
 pytestmark = [pytest.mark.broker, pytest.mark.timeout(900)]
@@ -75,6 +78,30 @@ def test_the_broker_and_then_the_producer_are_killed(tmp_path):
             chaos.replay.wait_until(lambda: "Resuming after post" in chaos.replay.output)
             chaos.finish()
             assert watch.process.wait(60) == 0
+
+
+def test_a_leader_is_lost_with_its_disk_on_a_cluster_of_three(tmp_path):
+    defaults = {"default.replication.factor": 3, "min.insync.replicas": 2}
+    with three_brokers(tmp_path, **defaults) as brokers:
+        addresses = ",".join(broker.address for broker in brokers.values())
+        with Rig(addresses, tmp_path, TAGREUSE_REPLICATION="1") as single:
+            single.send("app", [b"{}"])
+            environment = single.environment | {"TAGREUSE_REPLICATION": ""}
+            done = subprocess.run([*TAGREUSE, "runs"], env=environment, capture_output=True)
+            assert b"fewer than 2 replicas" in done.stderr
+        with Rig(addresses, tmp_path) as rig:
+            purge(rig.cluster)  # It must see every follower start a new file.
+            chaos = Chaos(rig)
+            with rig.admin() as admin:
+                names = list(map(rig.cluster.topic, RETENTION))
+                topics = {it["name"]: it["partitions"] for it in admin.describe_topics(names)}
+                configs = configurations(admin, names).values()
+            assert {len(it["replica_nodes"]) for each in topics.values() for it in each} == {3}
+            assert {it["min.insync.replicas"] for it in configs} == {"2"}
+            chaos.feed()
+            brokers[topics[rig.cluster.topic(POSTS)][0]["leader_id"]].kill()
+            chaos.flow()
+            chaos.finish()
 
 
 def test_a_restart_reads_nothing_twice_and_a_rebuild_skips_deleted_runs(rig):

@@ -9,7 +9,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from producers.kafka.records import MAGIC, Batch, Delete, End, Plan, Replay, Start, pack, unpack
+from producers.kafka.records import (
+    MAGIC,
+    Batch,
+    Delete,
+    End,
+    Entry,
+    Plan,
+    Replay,
+    Start,
+    pack,
+    unpack,
+)
+from producers.kafka.recover import catch_up
 from producers.kafka.registry import MAX_RUNS, Registry
 from producers.kafka.replay import encode_in_parts, paced
 from producers.kafka.sequencer import LIVE_PLAN, Sequencer
@@ -158,6 +170,18 @@ def test_a_bookmark_ahead_of_the_state_makes_the_partition_read_again(tmp_path):
     assert opened(tmp_path, log, registry).position == 0
 
 
+def test_recovery_numbers_on_from_the_log_and_not_from_an_older_registry():
+    sequencer = Sequencer(Registry(3))
+    sequence(sequencer, post(0), name="whole")
+    sequence(sequencer, Start(Plan(Settings(), shards=2)), post(0), name="torn")
+    saved = unpack(pack(sequencer.registry), Registry)
+    logs = [sequence(sequencer, post(1), name=name)[0] for name in ("whole", "torn", "unsaved")]
+    catch_up(saved, [[unpack(raw, Entry) for raw in log] for log in logs])
+    assert (saved.runs["whole"].steps, saved.runs["whole"].error) == (2, None)
+    assert "some of its shards" in saved.runs["torn"].error
+    assert saved.position > sequencer.registry.runs["unsaved"].id
+
+
 def test_a_run_that_is_deleted_during_a_rebuild_leaves_no_gap(tmp_path):
     sequencer = Sequencer(Registry(1))
     log = sequence(sequencer, post(1))[0]
@@ -184,14 +208,14 @@ def test_a_run_is_finished_only_when_every_shard_is_and_stays_so():
         engine = Engine(Settings(), shard, 2)
         engine.process(POSTS.slice(0, steps))
         aggregator.add(Partial("run", 0, shard, steps, engine.tally(), None))
-        (report,) = aggregator.take_due(sequencer.registry, now=0)
+        (report,) = aggregator.take_due(sequencer.registry, 0, {})
         return report["status"], report["position"]
 
     assert status_after(0, 10) == ("starting", 0)
     assert status_after(1, 4) == ("running", 4)
     assert status_after(1, 10) == ("finished", 10)
     assert status_after(0, 2) == ("finished", 10)
-    assert aggregator.take_due(sequencer.registry, now=100) == []
+    assert aggregator.take_due(sequencer.registry, 100, {}) == []
 
 
 @pytest.mark.parametrize("workers", [2, 3, 4])

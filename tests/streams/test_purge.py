@@ -126,9 +126,14 @@ def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig):
 
 
 def test_a_broker_that_will_not_start_new_files_stops_the_purge(rig, monkeypatch):
-    monkeypatch.setattr("streams.purge._ROLL", {"segment.ms": "-1"})
-    with pytest.raises(TagreuseError, match=r"segment\.ms"):
-        purge(rig.cluster)
+    send(rig, others(0, 5))
+    monkeypatch.setattr("streams.segments.ATTEMPTS", 3)
+    # One refuses the setting. Another takes it, and holds it to ten minutes as Redpanda does.
+    for followed, cause in ("-1", r"Can't set.*segment\.ms"), ("600000", "no new file"):
+        monkeypatch.setattr("streams.segments.SEGMENT_MS", followed)
+        with pytest.raises(TagreuseError, match=cause):
+            purge(rig.cluster)
+    assert rig.records("posts")[0].offset == 0
 
 
 def test_the_tiny_files_that_a_killed_purge_asked_for_are_not_kept(rig):

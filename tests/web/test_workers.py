@@ -1,7 +1,10 @@
 """Several workers behind the same routes."""
 
+import json
+
 import pytest
 
+from producers.kafka.records import End
 from tests.streams.feeds import post
 from tests.streams.rig import eventually
 from tests.web.service import Client
@@ -79,3 +82,32 @@ def test_a_transaction_at_the_end_of_the_posts_topic_keeps_no_request_waiting(ri
     rig.wait_for("app", lambda report: report["position"])
     assert Client(worker.url, "unknown").request("GET", "metrics").status_code == 404
     Client(worker.url, "new", at_once=False).post("ada", "a", "tag")
+
+
+def test_an_open_transaction_shows_everywhere_and_no_erasure_is_claimed_behind_it(rig):
+    worker = rig.worker().wait()
+    client = Client(worker.url, "app", at_once=False)
+    client.post("ada", "a", "tag")
+    rig.send("app", [End()])
+    rig.wait_for("app", lambda report: report["status"] == "finished")
+    with rig.open_transaction("other", post(1)):
+        refusal = client.request("DELETE", "users/ada")
+        assert refusal.status_code == 503
+        assert "open transaction" in refusal.text
+        assert "ada" in client.get("posts").text
+        eventually(lambda: worker.health()["status"] == "held back")
+        assert worker.health()["held_back"] == {"other": 1, "app": 1}
+        assert worker.gauge('tagreuse_lag_posts{run="app"') == 1
+        assert (
+            worker.gauge('tagreuse_lag_records{partition="0",topic="' + rig.cluster.topic("posts"))
+            == 2
+        )
+        report = rig.wait_for("app", lambda report: report["held_back"])
+        assert (report["status"], report["lag"]) == ("live", 1)
+        eventually(lambda: client.get("/runs").json()["runs"][0]["lag"] == 1)
+        assert rig.runs()["app"]["held_back"] == 1
+        assert "other: an open transaction holds back 1" in rig.run("runs")
+        assert json.loads(rig.run("watch", "app", "--once", "--json"))["lag"] == 1
+    assert client.request("DELETE", "users/ada").status_code == 200
+    assert "ada" not in client.get("posts").text
+    eventually(lambda: worker.health()["status"] == "ok" and not worker.gauge("tagreuse_lag_"))

@@ -17,7 +17,7 @@ log = logging.getLogger("tagreuse")
 @json_option
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
-    """List, create, end or delete the runs on Kafka."""
+    """List, create, end, delete or recover the runs on Kafka."""
     context.default_map = {"list": {"as_json": as_json}}
     if context.invoked_subcommand is None:
         context.invoke(list_runs, as_json=as_json)
@@ -32,13 +32,22 @@ def list_runs(as_json: bool) -> None:
 
     with connect() as session:
         registry, reports = session.registry(), session.latest_reports()
-    rows = [progress(name, run, reports.get(name)) for name, run in registry.runs.items()]
+        held = session.held_back().messages
+    rows = [
+        progress(name, run, reports.get(name), held.get(name, 0))
+        for name, run in registry.runs.items()
+    ]
     if as_json:
-        click.echo(json.dumps({"runs": rows, "rejected": registry.rejected}, indent=2))
-    elif rows:
+        click.echo(
+            json.dumps({"runs": rows, "rejected": registry.rejected, "held_back": held}, indent=2)
+        )
+        return
+    if rows:
         print_runs(rows)
-    else:
+    elif not held:
         click.echo("There are no runs. Start one with `tagreuse replay`.")
+    for name, count in held.items():
+        click.echo(printable(f"{name}: an open transaction holds back {count:,} of its messages."))
 
 
 @command.command()
@@ -82,6 +91,22 @@ def delete(name: str) -> None:
         session.run(name)
         session.send(name, Delete()).get()
     log.info(f"Deleted the run {name}.")
+
+
+@command.command("recover")
+def recover_runs() -> None:
+    """Keep the runs, and go on in a posts topic that was deleted and created again.
+
+    What no worker had read from the old one is lost. Stop the workers first.
+    """
+    from producers.kafka.recover import recover
+    from producers.kafka.session import connect
+
+    with connect() as session:
+        if recover(session):
+            log.info("The runs go on from the start of the new posts topic. Start the workers.")
+        else:
+            log.info("There is nothing to recover.")
 
 
 def print_runs(rows: list[dict[str, Any]]) -> None:
