@@ -5,10 +5,11 @@ import os
 
 import pytest
 
-from producers.kafka.records import Delete, Plan, pack
+from producers.kafka.records import VERSION, Delete, End, Plan, pack
 from producers.kafka.registry import Registry
 from producers.kafka.sequencer import LIVE_PLAN
-from producers.kafka.topics import RUNS
+from producers.kafka.topics import METRICS, RUNS
+from producers.kafka.watch import follow
 from tests.streams.feeds import post
 
 pytestmark = pytest.mark.broker
@@ -37,6 +38,17 @@ def test_a_run_starts_while_another_producer_has_a_transaction_open(rig):
 def test_a_run_whose_first_post_is_held_back_is_waited_for(rig):
     with rig.open_transaction("app", post(1), seconds=1), rig.session() as session:
         assert session.run("app").steps == 1
+
+
+def test_watch_takes_no_report_for_final_while_posts_are_held_back(rig):
+    rig.send("app", [post(0), End()])
+    final = {"version": VERSION, "id": 0, "status": "finished", "position": 1, "rejected": 0}
+    with rig.session() as session:
+        session.save(session.registry())
+        session.append(METRICS, b"app", json.dumps(final).encode()).get()
+        assert next(follow(session, "app")) == final
+        with rig.open_transaction("app", post(1), seconds=2):
+            assert next(follow(session, "app")) is None
 
 
 def test_a_posts_topic_that_is_shorter_than_what_was_read_is_named(rig):
