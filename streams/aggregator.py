@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from producers.kafka.records import VERSION
+from producers.kafka.records import JSON_VERSION
 from producers.kafka.registry import Registry, Run
 from tagreuse_state.tally import Tally, summarise
 
@@ -34,7 +34,7 @@ class Aggregator:
         self._partials: dict[bytes, Partial] = {}
         self._heard: set[int] = set()
         self._positions: dict[int, deque[tuple[float, int]]] = {}
-        self._reported: dict[str, tuple[int, int, bool, str | None, int]] = {}
+        self._reported: Mapping[str, tuple[object, ...]] = {}
 
     def add(self, partial: Partial) -> None:
         known = self._partials.get(partial.key)
@@ -56,7 +56,14 @@ class Aggregator:
     ) -> list[dict[str, Any]]:
         """A report for each run that has news. Coming to rest is news."""
         states = {
-            name: (run.id, run.rejected, run.finished, run.error, held_back.get(name, 0))
+            name: (
+                run.id,
+                run.rejected,
+                run.finished,
+                run.error,
+                run.simulated,
+                held_back.get(name, 0),
+            )
             for name, run in registry.runs.items()
         }
         resting = {run for run, seen in self._positions.items() if seen[-1][0] < now - RATE_SECONDS}
@@ -106,7 +113,7 @@ class Aggregator:
             **heading(name, run.id, status),
             "error": error,
             "data": replay and replay.source,
-            "simulated": bool(replay and replay.simulated),
+            "simulated": run.holds_simulated,
             "settings": run.plan.settings,
             "shards": run.plan.shards,
             "position": position,
@@ -123,4 +130,4 @@ class Aggregator:
 
 
 def heading(name: str, run: int, status: str) -> dict[str, Any]:
-    return {"version": VERSION, "run": name, "id": run, "status": status}
+    return {"version": JSON_VERSION, "run": name, "id": run, "status": status}

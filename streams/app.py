@@ -20,6 +20,7 @@ from streams.transport import Fetch, Transport
 from streams.web.server import warm_up
 from streams.web.through_kafka import WorkerWeb
 from streams.worker import Worker, die
+from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
 
 PARTITIONS_AT_ONCE = 16
@@ -65,7 +66,9 @@ class App(faust.App):
             self.worker.prepare(self.conf.datadir)
         except (TagreuseError, OSError) as error:
             die(error)
-        warm_up()  # Before joining: the compiler could starve the heartbeat.
+        # Before joining: the compiler could starve the heartbeat.
+        engine.warm_up()  # For replays, which score no suggestions.
+        warm_up()
 
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()

@@ -57,14 +57,14 @@ class Link:
         self.held = held
         return held
 
-    async def send_once(self, role: str, messages: Messages, partition: int = 0) -> int:
-        """Return the offset after the last of them."""
+    async def send_once(self, role: str, messages: Messages, partition: int = 0) -> list[int]:
+        """Return their offsets."""
         topic, producer = self._cluster.topic(role), self._app.producer
         try:
             deliveries = [await producer.send(topic, *it, partition, None, None) for it in messages]
         except ProducerSendError as error:
             raise error.__cause__ or error from None
-        return max((it.offset + 1 for it in await asyncio.gather(*deliveries)), default=0)
+        return [it.offset for it in await asyncio.gather(*deliveries)]
 
     async def send(self, role: str, messages: Messages, partition: int = 0) -> None:
         """Keep sending until Kafka has them all. Every topic that stages write bears repeats."""

@@ -88,10 +88,11 @@ class _Purge:
         waiting = self.session.read(POSTS, registry.offset, including=cut - 1)
         waiting = itertools.takewhile(lambda record: record.offset < cut, waiting)
         while records := list(itertools.islice(waiting, 200)):
-            entries, letters = sequencer.sequence(records)
+            entries, others = sequencer.sequence(records)
             for number, messages in entries.items():
                 self._send(LOG, messages, number)
-            self._send(DEAD, letters)
+            for role, messages in others.items():
+                self._send(role, messages)
 
     def _send(self, role: str, messages: Iterable[tuple[bytes, bytes]], number: int = 0) -> None:
         for key, value in messages:

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from producers.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
+from streams.receipts import Receipts
 from streams.slices import Slice, Slicer
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
@@ -34,7 +35,8 @@ class Shard:
         """Why it has stopped. A stopped shard applies and saves nothing more."""
         self._store: Store | None = None
         self._saved_steps: int | None = None
-        self._slicer = Slicer()
+        self.receipts = Receipts()
+        self._slicer = Slicer(self.receipts)
 
     @property
     def unsaved(self) -> bool:

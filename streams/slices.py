@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from producers.kafka.records import Batch, Changes
+from streams.receipts import Receipts
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import SCORED, Posts
@@ -44,12 +45,12 @@ Slice = Callable[[], int]
 
 
 class Slicer:
-    def __init__(self) -> None:
-        self._size = 16
+    def __init__(self, receipts: Receipts) -> None:
+        self._size, self._receipts = 16, receipts
 
     def slices(self, engine: Engine, entry: Batch | Changes, start: int) -> Iterator[Slice]:
         """The entry from its item `start` on. Run each slice before asking for the next."""
-        scored, apply_between = _unpack(engine, entry)
+        scored, apply_between = _unpack(engine, entry, self._receipts)
         places = np.flatnonzero(scored)
         grouped = any(Choice.parse(it).name == "folkrank" for it in engine.settings.algorithms)
         fewest = FOLKRANK_GROUP * engine.shards * grouped
@@ -71,9 +72,14 @@ class Slicer:
 
 
 def _unpack(
-    engine: Engine, entry: Batch | Changes
+    engine: Engine, entry: Batch | Changes, receipts: Receipts
 ) -> tuple[np.ndarray, Callable[[int, int], object]]:
     if isinstance(entry, Batch):
         engine.prepare(posts := Posts.decode(entry.posts))
         return posts.columns.flags & SCORED, lambda a, b: engine.process(posts.slice(a, b))
-    return np.ones(len(entry.changes)), lambda a, b: engine.apply(entry.changes[a:b])
+    engine.min_people = entry.min_people
+
+    def apply_between(start: int, stop: int) -> None:
+        receipts.note(entry.positions[start:stop], engine.apply(entry.changes[start:stop]))
+
+    return np.ones(len(entry.changes)), apply_between

@@ -11,7 +11,7 @@ from faust.types import TP
 from producers.kafka.records import pack, unpack
 from producers.kafka.registry import REGISTRY_KEY, Registry
 from producers.kafka.sequencer import Messages, Sequencer
-from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, POSTS, RUNS
+from producers.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS
 from streams.aggregator import Aggregator, Partial, heading
 from streams.partition import Partition
 from streams.slices import PACE, Slice
@@ -143,9 +143,10 @@ class Sequencing(Stage):
         async with self.lock:
             if self._saved is None:
                 await self._save()  # So a log without a registry means that one was deleted.
-            entries, letters = await asyncio.to_thread(self._sequencer.sequence, records)
+            entries, others = await asyncio.to_thread(self._sequencer.sequence, records)
             await asyncio.gather(*map(self._append, entries.keys(), entries.values()))
-            await self.worker.link.send(DEAD, letters)
+            for role, messages in others.items():
+                await self.worker.link.send(role, messages)
             self.position = self._sequencer.registry.offset
 
     async def pass_over(self, offset: int) -> None:

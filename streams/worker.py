@@ -23,7 +23,6 @@ from streams.link import Link
 from streams.monitoring import Monitor, Readings, ShardReading
 from streams.partition import Bookmark, drop_if_purged, stored_shards
 from streams.shard import Shard
-from streams.slices import PACE
 from streams.stages import Aggregating, FollowingMetrics, FollowingRuns, Scoring, Sequencing, Stage
 from streams.transport import Fetch
 from tagreuse_state.engine import Engine
@@ -81,16 +80,16 @@ class Worker:
 
     # For web routes.
 
-    def owner(self, run: Run) -> str:
-        """The web address of the worker that has the run's first shard."""
+    def other_owner(self, run: Run) -> str | None:
+        """The web address of the worker that has the run's first shard, unless it is this one."""
         if self.rebalancing or not run.partitions:
             raise Unavailable("the run has no owner just now")
-        return self.assignor.urls[run.partitions[0] % len(self.assignor.urls)]
+        owner = self.assignor.urls[run.partitions[0] % len(self.assignor.urls)]
+        return None if owner == self._url else owner
 
     @asynccontextmanager
-    async def engine(self, run: Run) -> AsyncIterator[Engine]:
-        """Borrow the engine of any shard of the run that is here, between two of its slices."""
-        PACE.note_request()
+    async def shard(self, run: Run) -> AsyncIterator[tuple[Shard, Engine]]:
+        """Borrow any shard of the run that is here, between two of its slices."""
         for number in run.partitions:
             stage = self.stages.get(TP(self.cluster.topic(LOG), number))
             if isinstance(stage, Scoring):
@@ -100,13 +99,16 @@ class Worker:
                     ready = stage.active and stage.position is not None
                     if ready and shard and shard.error:
                         raise TagreuseError(f"The run has stopped. {shard.error}")
-                    if ready and engine and stage.partition.caught_up:
-                        yield engine
+                    if ready and shard and engine and stage.partition.caught_up:
+                        yield shard, engine
                         return
         raise Unavailable("the run is moving between workers, or catching up")
 
-    async def submit(self, name: str, messages: Sequence[bytes]) -> int:
-        """Put live JSON messages on the posts topic. Return the offset after them."""
+    def steps_of(self, engine: Engine) -> int:
+        return next(shard.steps for _, shard in self._shards() if shard.engine is engine)
+
+    async def submit(self, name: str, messages: Sequence[bytes]) -> list[int]:
+        """Put live JSON messages on the posts topic, and return their offsets."""
         try:
             return await self.link.send_once(
                 POSTS, [(name.encode(), message) for message in messages]
@@ -264,4 +266,8 @@ class Worker:
 
     def _describe(self) -> Member:
         saved = {int(it.name): Bookmark.read(it).offset for it in self._partition_folders()}
-        return Member(str(self.app.conf.canonical_url).rstrip("/"), saved)
+        return Member(self._url, saved)
+
+    @property
+    def _url(self) -> str:
+        return str(self.app.conf.canonical_url).rstrip("/")

@@ -129,8 +129,8 @@ def encode_change(change: Change) -> bytes:
     """The message that says this."""
     fields = msgspec.to_builtins(change)
     if isinstance(change, UndatedPost):
-        fields |= {"kind": "post", "time": None}
-    return msgspec.json.encode({name: it for name, it in fields.items() if it is not None})
+        del fields["kind"], fields["time"]
+    return msgspec.json.encode(fields)
 
 
 def unix_time(time: object) -> float:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, RequestTimedOutError
 
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MIN_PEOPLE
 
 CONNECT_SECONDS = 3, 8
 """The second try is for a broker that is slow rather than refusing."""
@@ -32,6 +33,7 @@ class Cluster:
     sasl_mechanism: str = "PLAIN"
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    min_people: int = MIN_PEOPLE
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
@@ -64,6 +66,7 @@ class Cluster:
             mechanism,
             given.get("SASL_USERNAME"),
             given.get("SASL_PASSWORD"),
+            _count(given, "MIN_PEOPLE", 2**31 - 1) or cls.min_people,
         )
 
     def topic(self, role: str) -> str:
@@ -135,11 +138,13 @@ class _Complaints(logging.Handler):
                 self.last = argument
 
 
-def _count(given: Mapping[str, str], name: str) -> int | None:
+def _count(given: Mapping[str, str], name: str, most: int = 999) -> int | None:
     if (text := given.get(name)) is None:
         return None
-    if not re.fullmatch(r"[1-9][0-9]{0,2}", text):
-        raise TagreuseError(f"TAGREUSE_{name} must be a whole number from 1 to 999, not {text!r}")
+    if not (re.fullmatch(r"[0-9]{1,10}", text) and 1 <= int(text) <= most):
+        raise TagreuseError(
+            f"TAGREUSE_{name} must be a whole number from 1 to {most:,}, not {text!r}"
+        )
     return int(text)
 
 

@@ -1,4 +1,4 @@
-"""What travels on the topics. Every format carries `VERSION`.
+"""What travels on the topics. Every format carries a version.
 
 A run's *id* is the offset of the record that started it, so a name can be used again after a
 deletion. Its *steps* are its posts and other changes, numbered from 0 in the order of the log.
@@ -8,12 +8,16 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from tagreuse_state.changes import Change
-from tagreuse_state.errors import TagreuseError
+from tagreuse_state.changes import CheckedChange, Post, VersionOnePost
+from tagreuse_state.errors import TagreuseError, check_version
 from tagreuse_state.settings import Settings
 
-VERSION = 1
+VERSION = 2
+"""Of the binary records. In version 1, posts were to be taken as `VersionOnePost` says."""
+JSON_VERSION = 1
+"""Of reports and dead letters."""
 MAGIC = b"\x00tagreuse"
 """Starts a binary record, as no JSON can. The version follows in one byte, then MessagePack."""
 
@@ -27,12 +31,15 @@ def pack(record: Struct) -> bytes:
 def unpack(raw: bytes, kind: type[T] | Any) -> T:
     if not raw.startswith(MAGIC) or len(raw) == len(MAGIC):
         raise TagreuseError("this is not a tagreuse record")
-    if (version := raw[len(MAGIC)]) != VERSION:
-        raise TagreuseError(f"its format is version {version}, and this tagreuse reads {VERSION}")
+    check_version(version := raw[len(MAGIC)], VERSION, "the record")
     try:
         record: T = msgspec.msgpack.decode(memoryview(raw)[len(MAGIC) + 1 :], type=kind)
     except (ValueError, RecursionError) as error:
         raise TagreuseError(f"it is malformed: {error}") from error
+    if version == 1 and isinstance(record, Changes):
+        record.changes = [
+            VersionOnePost(**asdict(it)) if isinstance(it, Post) else it for it in record.changes
+        ]
     return record
 
 
@@ -97,7 +104,11 @@ class Changes(Struct, tag=True):
 
     run: int
     first: int
-    changes: list[Change]
+    changes: list[CheckedChange]
+    positions: list[int] = []
+    """Of each, on the posts topic."""
+    min_people: int = 0
+    """The threshold under which their suggestions are scored."""
 
 
 class Snapshot(Struct, tag=True):
@@ -130,4 +141,4 @@ class DeadLetter(Struct):
     time: float
     size: int
     message: str | None
-    version: int = VERSION
+    version: int = JSON_VERSION

@@ -33,6 +33,16 @@ class Run(Struct):
     rejected: int = 0
     finished: bool = False
     error: str | None = None
+    simulated: bool = False
+    """Whether a live post has said that it is."""
+
+    @property
+    def holds_simulated(self) -> bool:
+        return self.simulated or bool(self.plan.replay and self.plan.replay.simulated)
+
+    def lineage(self, name: str) -> str:
+        """What ties its backups to its erasures."""
+        return f"{name}/{self.id}"
 
     @property
     def replaying(self) -> bool:

@@ -28,12 +28,13 @@ from producers.kafka.records import (
     unpack,
 )
 from producers.kafka.registry import MAX_RUNS, Registry, Run
-from producers.kafka.topics import POSTS, TARGET_RECORD_BYTES
-from tagreuse_state.changes import decode_change
+from producers.kafka.topics import DEAD, ERASURES, POSTS, TARGET_RECORD_BYTES
+from tagreuse_state.changes import EraseUser, Post, decode_change
 from tagreuse_state.errors import TagreuseError, printable
-from tagreuse_state.limits import MAX_MESSAGE_BYTES
+from tagreuse_state.limits import MAX_MESSAGE_BYTES, MIN_PEOPLE
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
+from tagreuse_state.storage.erasures import Erasure, digest
 
 MAX_PLAN_BYTES = 16_384
 LIVE_PLAN = Plan(LIVE_SETTINGS)
@@ -49,8 +50,9 @@ class Routed(NamedTuple):
 
 
 class Sequencer:
-    def __init__(self, registry: Registry) -> None:
-        self.registry = registry
+    def __init__(self, registry: Registry, min_people: int = MIN_PEOPLE) -> None:
+        self.registry, self._min_people = registry, min_people
+        self._erasures: list[Erasure] = []
         self._entries: list[Routed] = []
         self._dead: list[DeadLetter] = []
         self._filling: dict[int, tuple[Changes, int]] = {}
@@ -63,23 +65,26 @@ class Sequencer:
                 f"Kafka has lost records: {cluster.topic(POSTS)} ends at {end:,}, but had been "
                 f"read to {registry.offset:,}. Delete all {cluster.topic('*')} topics."
             )
-        sequencer = cls(registry)
+        sequencer = cls(registry, cluster.min_people)
         if start > registry.offset:
             sequencer.skip_to(start)
         return sequencer
 
-    def sequence(self, records: Iterable[Any]) -> tuple[dict[int, Messages], Messages]:
+    def sequence(self, records: Iterable[Any]) -> tuple[dict[int, Messages], dict[str, Messages]]:
         """Take Kafka's next records. Return what must be sent before the registry is saved: the
-        entries for each partition of the log, and the dead letters."""
+        entries for each partition of the log, and the messages for other topics, by role."""
         for record in records:
             self.feed(record.offset, record.key, record.value, record.timestamp / 1000)
-        entries, dead = self.drain()
+        entries, dead, erasures = self.drain()
         log: dict[int, Messages] = {}
         for name, partitions, entry in entries:
             message = name.encode(), pack(entry)
             for partition in partitions:
                 log.setdefault(partition, []).append(message)
-        return log, [(str(it.offset).encode(), msgspec.json.encode(it)) for it in dead]
+        return log, {
+            DEAD: [(str(it.offset).encode(), msgspec.json.encode(it)) for it in dead],
+            ERASURES: [(it.digest.encode(), msgspec.json.encode(it)) for it in erasures],
+        }
 
     def feed(self, offset: int, key: bytes | None, value: bytes | None, time: float) -> None:
         """Take the next record of the posts topic. `time` is when Kafka appended it."""
@@ -112,9 +117,9 @@ class Sequencer:
             if not run.finished:
                 run.error = run.error or self._gap()
 
-    def drain(self) -> tuple[list[Routed], list[DeadLetter]]:
-        output = self._entries, self._dead
-        self._entries, self._dead, self._filling = [], [], {}
+    def drain(self) -> tuple[list[Routed], list[DeadLetter], list[Erasure]]:
+        output = self._entries, self._dead, self._erasures
+        self._entries, self._dead, self._erasures, self._filling = [], [], [], {}
         return output
 
     def _command(self, name: str, position: int, command: Command) -> None:
@@ -171,9 +176,13 @@ class Sequencer:
         check_takes_changes(run)
         changes, size = self._filling.get(run.id, (None, 0))
         if changes is None or size >= TARGET_RECORD_BYTES:
-            changes, size = Changes(run.id, run.steps, []), 0
+            changes, size = Changes(run.id, run.steps, [], [], self._min_people), 0
             self._entries.append(Routed(name, run.partitions, changes))
         changes.changes.append(change)
+        changes.positions.append(position)
+        run.simulated |= isinstance(change, Post) and change.simulated
+        if isinstance(change, EraseUser):
+            self._erasures.append(Erasure(digest(run.lineage(name), change.user), run.steps))
         self._filling[run.id] = changes, size + len(value)
         run.steps += 1
         run.finished = False

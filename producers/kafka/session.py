@@ -11,7 +11,7 @@ from kafka import KafkaProducer, TopicPartition
 
 from producers.kafka.cluster import Cluster
 from producers.kafka.lookout import PATIENCE_SECONDS, HeldBack, Lookout, patiently, reader
-from producers.kafka.records import VERSION, Command, Entry, Plan, Start, pack, unpack
+from producers.kafka.records import JSON_VERSION, Command, Entry, Plan, Start, pack, unpack
 from producers.kafka.registry import MAX_RUNS, REGISTRY_KEY, Registry, Run, how_to_rebuild
 from producers.kafka.sequencer import Sequencer, check_plan, check_same_plan
 from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
@@ -203,6 +203,6 @@ def _report(raw: bytes | None) -> Report | None:
         report = msgspec.json.decode(raw, type=Report)
     except ValueError:
         return None  # Someone else's message is no reason to stop watching.
-    if report.get("version", VERSION) != VERSION:
+    if report.get("version", JSON_VERSION) != JSON_VERSION:
         raise TagreuseError(f"The metrics are of version {report['version']}. Upgrade tagreuse.")
     return report if "version" in report else None

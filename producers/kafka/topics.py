@@ -13,6 +13,7 @@ from producers.kafka.cluster import Cluster
 from tagreuse_state.errors import TagreuseError
 
 POSTS, LOG, RUNS, PARTIALS, METRICS, DEAD = "posts", "log", "runs", "partials", "metrics", "dead"
+ERASURES = "erasures"
 
 NEEDED_RECORD_BYTES = 8 << 20
 """The most that Confluent Cloud's smaller clusters and MSK Serverless allow."""
@@ -30,6 +31,7 @@ RETENTION = {
     PARTIALS: LATEST_PER_KEY,
     METRICS: LATEST_PER_KEY,
     DEAD: {},
+    ERASURES: FOREVER,
 }
 """A topic that differs from this would lose records, and is refused."""
 DEFAULTS = {DEAD: {"cleanup.policy": "compact,delete", "retention.ms": str(30 * 24 * 3600 * 1000)}}

@@ -53,7 +53,7 @@ def progress(name: str, run: Run, report: Report | None, held_back: int) -> dict
         "status": "failed" if run.error else status,
         "error": run.error or report["error"],
         "data": replay and replay.source,
-        "simulated": bool(replay and replay.simulated),
+        "simulated": run.holds_simulated,
         "protocol": run.plan.settings.split.protocol,
         "algorithms": run.plan.settings.algorithms,
         "sent": run.steps,

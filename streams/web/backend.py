@@ -61,8 +61,8 @@ class Backend(Protocol):
     def count_reject(self) -> None:
         """A post or another change was refused as invalid."""
 
-    def origin(self, name: str) -> Origin:
-        """Of a backup of the engine that is borrowed just now."""
+    def origin(self, name: str, engine: Engine) -> Origin:
+        """Of a backup of this engine, which is borrowed just now."""
 
     async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:
         """Return once the changes would survive a crash. A post creates the run if need be."""

@@ -78,7 +78,7 @@ class Embedded:
             raise Refusal(503, run.failure)
         yield run.engine
 
-    def origin(self, name: str) -> Origin:
+    def origin(self, name: str, engine: Engine) -> Origin:
         return self._runs[name].origin()
 
     async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:

@@ -123,7 +123,7 @@ class Api:
         """Get all that the run has learned as one file, for `tagreuse restore`."""
         simulated = await self._is_simulated(request)
         async with self._backend.engine(_run(request)) as engine:
-            backup = archive.Backup(engine, simulated, self._backend.origin(_run(request)))
+            backup = archive.Backup(engine, simulated, self._backend.origin(_run(request), engine))
         response = await _download(request, "application/zip", "backup")
         await asyncio.to_thread(backup.write, cast(IO[bytes], _ResponseFile(response)))
         return response

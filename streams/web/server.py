@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from importlib.resources import files
 
 import aiohttp
@@ -39,12 +39,19 @@ def warm_up() -> None:
 
 
 async def listen(
-    backend: Backend, host: str, port: int, token: str | None, min_people: int
+    backend: Backend,
+    host: str,
+    port: int,
+    token: str | None,
+    min_people: int,
+    internal: Iterable[web.RouteDef] = (),
 ) -> web.AppRunner:
-    """Start serving. The runner's `cleanup` stops that."""
+    """Start serving. The runner's `cleanup` stops that. `internal` routes are for other workers."""
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    application = _application(backend, token, min_people)
+    application.add_routes(internal)
     runner = web.AppRunner(
-        _application(backend, token, min_people),
+        application,
         access_log=None,  # URLs hold users and their tags.
         max_line_size=MAX_URL_BYTES,
         auto_decompress=False,

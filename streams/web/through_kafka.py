@@ -1,7 +1,6 @@
 """The backend of a Faust worker: changes go to Kafka, and reads to the run's owner."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from time import time as now
@@ -14,14 +13,17 @@ from faust.web.drivers.aiohttp import Web
 from producers.kafka.lookout import HeldBack
 from producers.kafka.registry import MAX_RUNS, Run
 from producers.kafka.sequencer import check_takes_changes
+from producers.kafka.topics import ERASURES
 from streams.exclusive import check_port
+from streams.slices import PACE
 from streams.web import guards, server
-from streams.web.backend import Elsewhere, Refusal, no_such_run
+from streams.web.backend import Accepted, Elsewhere, Refusal, no_such_run
+from streams.web.verdicts import Verdicts
 from streams.worker import Unavailable, Worker
-from tagreuse_state.changes import Change, EraseUser, Post, decode_change
+from tagreuse_state.changes import Change, EraseUser, Post, decode_change, encode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.suggesting.question import MIN_PEOPLE
+from tagreuse_state.storage.erasures import Origin
 
 _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.02
@@ -29,8 +31,8 @@ _HELD_BACK = "an open transaction on the posts topic holds back every later chan
 
 
 class ThroughKafka:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, verdicts: Verdicts) -> None:
+        self._worker, self._verdicts = worker, verdicts
         self.prometheus = worker.monitor.registry
 
     def health(self) -> dict[str, Any]:
@@ -49,33 +51,53 @@ class ThroughKafka:
             raise Refusal(409, f"The run has stopped. {run.error}")
         if self._worker.link.broken:
             raise Refusal(503, "this worker is out of touch with Kafka, so it may be out of date")
+        PACE.note_request()
         async with AsyncExitStack() as borrowed:
             try:
-                engine = await borrowed.enter_async_context(self._worker.engine(run))
+                _, engine = await borrowed.enter_async_context(self._worker.shard(run))
             except Unavailable as error:
                 with suppress(Unavailable):
-                    owner = self._worker.owner(run)
-                    if owner != str(self._worker.app.conf.canonical_url).rstrip("/"):
+                    if owner := self._worker.other_owner(run):
                         raise Elsewhere(owner) from None
                 raise Refusal(503, str(error)) from error
             except TagreuseError as error:
                 raise Refusal(409, str(error)) from error
             yield engine
 
+    def origin(self, name: str, engine: Engine) -> Origin:
+        worker = self._worker
+        if not (run := worker.registry.runs.get(name)):
+            raise no_such_run(name)
+        return Origin(
+            [run.lineage(name)], worker.steps_of(engine), topic=worker.cluster.topic(ERASURES)
+        )
+
     def count_reject(self) -> None:
         """A worker counts dead letters, and what HTTP refuses never becomes one."""
 
-    async def submit(self, name: str, changes: Sequence[Change]) -> None:
+    async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:
         """Refuse here whatever the sequencer would, or it would be acknowledged and then lost."""
-        messages = [msgspec.json.encode(change) for change in changes]
-        decode_change(max(messages, key=len), now())  # Filling in defaults has lengthened them.
+        messages = list(map(encode_change, changes))
+        decode_change(max(messages, key=len), now())  # Naming its kind may have lengthened one.
         run = await self._check_accepts(name, creates=any(isinstance(it, Post) for it in changes))
         try:
-            end = await self._worker.submit(name, messages)
+            offsets = await self._worker.submit(name, messages)
         except Unavailable as error:
             raise Refusal(503, str(error)) from error
         if any(isinstance(change, EraseUser) for change in changes):
-            await self._await_applied(name, run, end)
+            await self._await_applied(name, run, max(offsets) + 1)
+        if not any(it.id is not None or type(it) is Post for it in changes):
+            return Accepted(len(changes))  # With no id or time of its own, none can be passed over.
+        passed_over = None
+        with suppress(Refusal):
+            if not self._worker.link.stuck:
+                if not run or any(
+                    isinstance(it, Post) and it.simulated > run.simulated for it in changes
+                ):
+                    await self._await_sequenced(max(offsets) + 1)  # The registry has news to come.
+                positions = [self._worker.registry.origin + offset for offset in offsets]
+                passed_over = await self._verdicts.ask(name, await self._find(name), positions)
+        return Accepted(len(changes), passed_over or [], pending=passed_over is None)
 
     async def _check_accepts(self, name: str, creates: bool) -> Run | None:
         """Return the run, unless it is still to be created."""
@@ -132,9 +154,10 @@ class ThroughKafka:
     def _report(self, name: str, run: Run) -> dict[str, Any]:
         report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
         if report.get("id") == run.id and "position" in report:
-            return report
+            return report | {"simulated": run.holds_simulated}
         lag = run.steps + self._worker.link.held.messages.get(name, 0)
-        return {"run": name, "status": "starting", "position": 0, "total": run.steps, "lag": lag}
+        progress = {"position": 0, "total": run.steps, "lag": lag, "simulated": run.holds_simulated}
+        return {"run": name, "status": "starting"} | progress
 
 
 class WorkerWeb(Web):
@@ -151,18 +174,20 @@ class WorkerWeb(Web):
             raise TagreuseError("Workers pass requests to each other, so the web must be on tcp.")
         guards.check_exposure(conf.web_bind, guards.token_from_environment())
         check_port(conf.web_bind, conf.web_port, "--web-port")
-        min_people = os.environ.get("TAGREUSE_MIN_PEOPLE") or str(MIN_PEOPLE)
-        if not (min_people.isdecimal() and 1 <= int(min_people) < 2**31):
-            raise TagreuseError(f"TAGREUSE_MIN_PEOPLE must be 1 or more, not {min_people!r}")
-        self._min_people = int(min_people)
 
     async def start_server(self) -> None:
-        conf, token = self.app.conf, guards.token_from_environment()
-        backend = ThroughKafka(self._worker)
+        conf, token, worker = self.app.conf, guards.token_from_environment(), self._worker
+        self._verdicts = Verdicts(worker, token)
         self._runner = await server.listen(
-            backend, conf.web_bind, conf.web_port, token, self._min_people
+            ThroughKafka(worker, self._verdicts),
+            conf.web_bind,
+            conf.web_port,
+            token,
+            worker.cluster.min_people,
+            [self._verdicts.route],
         )
 
     async def stop_server(self) -> None:
         if self._runner.server:
             await self._runner.cleanup()
+            await self._verdicts.close()

@@ -8,17 +8,19 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from producers.kafka import records
 from producers.kafka.registry import Registry
 from producers.kafka.sequencer import Sequencer
 from streams.partition import Partition
+from tagreuse import Recommender
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.storage.archive import Backup, read_backup
+from tagreuse_state.storage.archive import Backup, read_backup, restore
 from tagreuse_state.storage.erasures import Origin
 from tagreuse_state.storage.export import surviving_posts
 from tagreuse_state.storage.store import FORMAT_VERSION, Store
@@ -68,10 +70,35 @@ def test_every_version_opens_whole_and_goes_on(tmp_path, version, opened):
     assert all(engine.outcomes.rows["hits"][-1] & 0b11), "each has bob's tag first or second"
 
 
+def test_posts_in_a_log_of_version_1_keep_their_meaning():
+    def post(resource, time, **others):
+        fields = {"kind": "post", "user": "ann", "resource": resource, "tags": ["a"], "time": time}
+        return fields | {"title": None, "private": False, "id": None} | others
+
+    changes = [post("r1", 9.5, private=True), post("r2", 3.0), post("r1", 1.0, tags=["b"])]
+    entry = {"type": "Changes", "run": 0, "first": 0, "changes": changes}
+    raw = records.MAGIC + b"\1" + msgspec.msgpack.encode(entry)
+    engine = Engine(SETTINGS)
+    assert engine.apply(records.unpack(raw, records.Entry).changes) == []
+    assert list(map(json.loads, b"".join(surviving_posts(engine, False, None)).splitlines())) == [
+        {"user": "ann", "resource": "r2", "tags": ["a"], "time": 9.5},
+        {"user": "ann", "resource": "r1", "tags": ["b"], "time": 9.5},
+    ]
+
+
+def test_a_backup_of_version_1_is_restored_without_those_erased_since(tmp_path):
+    with zipfile.ZipFile(STORED / "version-1.zip") as stored:
+        stored.extractall(tmp_path)
+    with Recommender(tmp_path / "state") as upgraded:
+        upgraded.erase("bob")
+    assert restore(tmp_path / "backup", tmp_path / "restored").tally().dataset["users"] == 1
+
+
 def write_present_version(folder):
     replayed = Posts.of([make_change(post, 9) for post in POSTS[:2]])
     engine = Engine(SETTINGS)
     engine.process(replayed)
+    engine.min_people = 3
     engine.apply(make_change(change, 9) for change in LIVE)
     with Store(folder / "state") as store, (folder / "backup").open("wb") as backup:
         store.save(engine)

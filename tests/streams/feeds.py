@@ -6,6 +6,7 @@ import time
 from producers.kafka.sequencer import LIVE_PLAN
 from tagreuse_state.changes import decode_change
 from tagreuse_state.engine import Engine
+from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.tally import summarise
 
 
@@ -19,7 +20,12 @@ def any_change(random, number):
     """Mostly posts, of which some are edits, private or repeats; now and then a revision."""
     user, resource = f"u{random.randrange(20)}", f"r{random.randrange(60)}"
     tags = [f"t{tag}" for tag in random.sample(range(25), 3)]
-    fields = {"user": user, "resource": resource, "tags": tags, "time": number}
+    fields = {
+        "user": user,
+        "resource": resource,
+        "tags": tags,
+        "time": number + random.choice([0, 0, 0, 99]),
+    }
     choices = [
         fields,
         fields | {"private": True},
@@ -33,5 +39,6 @@ def any_change(random, number):
 
 def applied(messages, engine=None):
     engine = engine or Engine(LIVE_PLAN.settings)
+    engine.min_people = MIN_PEOPLE
     engine.apply([decode_change(message, time.time()) for message in messages])
     return summarise(engine.settings, [engine.tally()])

@@ -20,16 +20,23 @@ from producers.kafka.session import connect
 from producers.kafka.topics import RETENTION
 from streams.exclusive import free_port
 from streams.local import TAGREUSE, Program, worker_command
-from tagreuse_state.engine import warm_up
+from tagreuse_state.engine import Engine, warm_up
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MIN_PEOPLE
+from tagreuse_state.settings import LIVE_SETTINGS
+from tagreuse_state.suggesting import suggestions
 
 PATIENCE = 180
 """Seconds. Nothing takes that long, except on a very busy machine."""
 ROOT = Path(__file__).parents[2]
 
 
-compile_once = cache(warm_up)
-"""Here, where no deadline is running, rather than in a worker."""
+@cache
+def compile_once():
+    """Here, where no deadline is running, rather than in a worker."""
+    warm_up()
+    warm_up(MIN_PEOPLE)
+    suggestions.warm_up(Engine(LIVE_SETTINGS))
 
 
 def eventually(condition, seconds=PATIENCE):

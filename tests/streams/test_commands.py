@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from producers.kafka.records import VERSION, Delete, End, Plan, pack
+from producers.kafka.records import JSON_VERSION, Delete, End, Plan, pack
 from producers.kafka.registry import Registry
 from producers.kafka.sequencer import LIVE_PLAN
 from producers.kafka.topics import METRICS, RUNS
@@ -42,7 +42,7 @@ def test_a_run_whose_first_post_is_held_back_is_waited_for(rig):
 
 def test_watch_takes_no_report_for_final_while_posts_are_held_back(rig):
     rig.send("app", [post(0), End()])
-    final = {"version": VERSION, "id": 0, "status": "finished", "position": 1, "rejected": 0}
+    final = {"version": JSON_VERSION, "id": 0, "status": "finished", "position": 1, "rejected": 0}
     with rig.session() as session:
         session.save(session.registry())
         session.append(METRICS, b"app", json.dumps(final).encode()).get()

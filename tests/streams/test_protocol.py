@@ -53,7 +53,7 @@ def sequence(sequencer, *messages, name="run"):
     for message in messages:
         value = message if isinstance(message, bytes) else pack(message)
         sequencer.feed(sequencer.registry.position, name.encode(), value, NOW)
-    entries, dead = sequencer.drain()
+    entries, dead, _ = sequencer.drain()
     return [pack(routed.entry) for routed in entries], [letter.reason for letter in dead]
 
 
@@ -146,7 +146,7 @@ def test_no_bytes_can_stop_the_sequencer(tail, head):
 def test_strange_times_become_dead_letters(time):
     sequencer = Sequencer(Registry(1))
     sequencer.feed(0, b"run", post(1, time=time), NOW)
-    entries, (letter,) = sequencer.drain()
+    entries, (letter,), _ = sequencer.drain()
     assert not entries
     assert msgspec.json.decode(msgspec.json.encode(letter))["reason"]
 

@@ -49,6 +49,7 @@ def test_a_purge_leaves_no_trace_and_changes_nothing_else(tmp_path):
     while_stopped = [{"kind": "erase", "user": HERS["user"]}, *others(100, 120)]
     after = [*others(120, 200), {"kind": "rename", "user": "u1", "tags": ["t1"], "to": "t2"}]
     engine = Engine(SETTINGS)
+    engine.min_people = 3
     engine.apply(make_change(message, 1e9) for message in before + while_stopped + after)
     expected = summarise(SETTINGS, [engine.tally()])
 

@@ -26,4 +26,7 @@ def embedded(service):
 @pytest.fixture(params=["service", pytest.param("worker", marks=pytest.mark.broker)])
 def api(request):
     """A client of each backend in turn."""
-    return Client(request.getfixturevalue(request.param).url, at_once=request.param == "service")
+    client = Client(request.getfixturevalue(request.param).url, at_once=request.param == "service")
+    if request.param == "worker":
+        client.environment = {"TAGREUSE_BROKER": request.getfixturevalue("broker")}
+    return client

@@ -8,7 +8,7 @@ import requests
 
 from streams.exclusive import free_port
 from streams.local import TAGREUSE, Program
-from tests.streams.rig import PATIENCE, ROOT, eventually
+from tests.streams.rig import PATIENCE, ROOT, compile_once, eventually
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "TAGREUSE_TOKEN": ""}
 
@@ -29,6 +29,7 @@ def tagreuse(*arguments, fails=False, **environment):
 
 class Service(Program):
     def __init__(self, state, *options, **environment):
+        compile_once()
         self.state, self.port = state, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = [*TAGREUSE, "serve", f"--state={state}", f"--port={self.port}", *options]
@@ -47,6 +48,7 @@ class Client:
         self.url, self.run, self._at_once = url, run or f"run-{uuid.uuid4().hex[:8]}", at_once
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._sent = 0
+        self.environment = {}
 
     def request(self, method, path, headers=None, **options):
         """A path without a leading slash is under the run."""

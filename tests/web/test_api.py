@@ -144,10 +144,15 @@ def test_backup_and_export_while_it_serves(api, tmp_path):
     assert list(map(json.loads, (tmp_path / "posts.jsonl").read_text().splitlines())) == posts
     assert json.loads(api.get("posts", user="bob").text) == posts[1]
 
+    api.change("DELETE", "users/ada")  # She comes back, and so is to be restored.
+    api.change("POST", "posts", json=posts[0])
     assert "2 posts" in tagreuse("backup", *source, "--out", tmp_path / "run.backup")
     assert b"gone-" not in (tmp_path / "run.backup").read_bytes()
-    tagreuse("restore", tmp_path / "run.backup", "--state", tmp_path / "state")
+    api.change("DELETE", "users/bob")
+    restore = "restore", tmp_path / "run.backup", "--state", tmp_path / "state"
+    assert "erased since the backup: 1." in tagreuse(*restore, **api.environment)
     with Recommender(tmp_path / "state" / "default") as restored:
+        assert restored.suggest("bob") == []
         assert [it.tag for it in restored.suggest("ada", time=9)] == api.tags(user="ada", time=9)
 
 
@@ -162,3 +167,33 @@ def test_openapi_describes_routes_that_exist(embedded):
         for method in operations:
             response = embedded.request(method, path.format(run=embedded.run, user="nobody"))
             assert response.status_code in (200, 400), (method, path)
+
+
+def test_the_answer_says_what_was_passed_over(api):
+    def send(*changes):
+        return api.request("POST", "posts", json=changes).json()
+
+    assert send(POST | {"time": 1.7e9, "private": True, "id": 1}) == {"accepted": 1}
+    others = [POST | {"resource": f"r{number}", "time": 5} for number in range(70)]
+    old_export = POST | {"tags": ["old"], "time": 1.6e9, "private": False}
+    assert send(POST | {"id": 1}, *others, old_export) == {
+        "accepted": 72,
+        "passed_over": [{"change": 1, "reason": "repeat"}, {"change": 72, "reason": "older"}],
+    }
+    assert send(POST | {"tags": ["edited"], "id": 2}) == {"accepted": 1}
+    last = json.loads(api.get("posts").text.splitlines()[-1])
+    assert (last["tags"], last["private"]) == (["edited"], True)
+
+
+@pytest.mark.parametrize("options", [[], ["--protocol=paper"]])
+def test_what_convert_writes_is_accepted_and_stays_labelled(api, tmp_path, options):
+    tagreuse("convert", "sim:demo:scale=0.01", "--out", tmp_path / "posts.jsonl", *options)
+    for path in tmp_path.glob("*.jsonl"):
+        api.change("POST", "posts", data=path.read_bytes())
+    assert api.get("metrics").json()["simulated"]
+    assert all(json.loads(line)["simulated"] for line in api.get("posts").iter_lines())
+
+
+def test_the_fields_of_a_dataset_are_ignored(api):
+    api.change("POST", "posts", json=POST | {"held_out": True, "last_row_time": 5, "private": None})
+    assert api.tags(user="ada") == ["Python"]

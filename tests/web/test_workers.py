@@ -43,6 +43,9 @@ def test_any_worker_answers_and_never_from_the_wrong_state(rig):
         assert len(client.get("/health").json()["runs"]) == 1  # So it passed the other one on.
         for run in runs:
             assert f"Tag of {run.run}" in client.get(f"/runs/{run.run}/posts").text
+            older = {"user": "ada", "resource": "a", "tags": ["old"], "time": 1}
+            answer = client.request("POST", f"/runs/{run.run}/posts", json=older).json()
+            assert answer["passed_over"] == [{"change": 1, "reason": "older"}]
 
     # Acknowledged means in Kafka, so it outlives the worker that took it.
     post = {"user": "bob", "resource": "b", "tags": ["late"]}

@@ -18,10 +18,11 @@ from tagreuse_state.settings import check_run_name
 def command(backup: Path, state: Path, run: str) -> None:
     """Turn a backup into a run that `serve` can open.
 
-    It never overwrites a run.
+    It never overwrites a run, and leaves out the users who have been erased since.
     """
+    from producers.kafka.erasures import read_erasures
     from tagreuse_state.storage.archive import restore
 
     folder = state / check_run_name(run)
-    posts = restore(backup, folder).tally().dataset["posts"]
+    posts = restore(backup, folder, read_erasures).tally().dataset["posts"]
     logging.getLogger("tagreuse").info(f"Restored {posts:,} posts to {folder}.")
