@@ -1,33 +1,33 @@
 import java.lang.reflect.Method;
 import java.util.Arrays;
 
-/** Runs one algorithm of a built TagRec. Its own command line runs several at once, or lacks it. */
+/** Has a built TagRec read a file and write one algorithm's lists, without its metrics stage. */
 public class TimeTagRec {
     public static void main(String[] arguments) throws Exception {
-        String folder = arguments[1], file = folder + "/" + arguments[2];
+        String file = arguments[1];
+        int train = Integer.parseInt(arguments[2]), test = Integer.parseInt(arguments[3]);
         switch (arguments[0]) {
-            case "frequency" -> call("startModelCalculator", folder, file, 1, -5, false);
-            case "recency" -> call("startRecCalculator", folder, file);
-            case "semcon" -> activation(folder, file, "USER_TO_RESOURCE_ONLY");
-            case "girp" -> call("startGirpCalculator", folder, file, false);
-            case "bll" -> activation(folder, file, "NONE");
-            case "bll_ac" -> activation(folder, file, "USER_TO_RESOURCE");
-            case "folkrank" -> call("startFolkRankCalculator", folder, file, 1);
+            case "frequency" -> rank("MPur", file, train, test, true, false, 5);
+            case "recency" -> rank("Recency", file, train, test);
+            case "semcon" -> activation(file, train, test, "USER_TO_RESOURCE_ONLY");
+            case "girp" -> rank("GIRPTM", file, train, test, true, false);
+            case "bll" -> activation(file, train, test, "NONE");
+            case "bll_ac" -> activation(file, train, test, "USER_TO_RESOURCE");
+            case "folkrank" -> rank("FolkRank", file, train, test);
             default -> throw new IllegalArgumentException(arguments[0]);
         }
     }
 
-    static void activation(String folder, String file, String kind) throws Exception {
+    static void activation(String file, int train, int test, String kind) throws Exception {
         Object type = Class.forName("common.CalculationType").getField(kind).get(null);
-        call("startActCalculator", folder, file, 1, 0.5, null, -5, false, type, true);
+        rank("BLL", file, train, test, true, false, 0.5, 5, type, null);
     }
 
-    static void call(String name, Object... arguments) throws Exception {
-        Method method = Arrays.stream(Class.forName("test.Pipeline").getDeclaredMethods())
-                .filter(candidate -> candidate.getName().equals(name))
+    static void rank(String name, Object... arguments) throws Exception {
+        Method method = Arrays.stream(Class.forName("processing." + name + "Calculator").getMethods())
+                .filter(candidate -> candidate.getName().equals("predictSample"))
                 .findFirst()
                 .orElseThrow();
-        method.setAccessible(true);
         method.invoke(null, arguments);
     }
 }

@@ -1,6 +1,5 @@
 """How fast `adaptive` scores and learns, and how long one suggestion takes it."""
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,8 +10,9 @@ from tagreuse_state.engine import Engine
 from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
-from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Protocol, Settings, Split
+from tagreuse_state.suggesting.question import Question
+from tagreuse_state.suggesting.suggestions import suggest
 
 DATASETS = {"MovieLens": "ml-10m", "LastFM": "lastfm-2k", "Cardano": "stackexchange-cardano"}
 PROTOCOLS: tuple[Protocol, ...] = ("last", "all")
@@ -26,13 +26,11 @@ def evaluated(batches: list[Posts], split: Split) -> Engine:
 
 
 def suggestion_seconds(engine: Engine) -> Iterator[float]:
-    state, (model,) = engine.state, engine.models
+    state = engine.state
     for post in state.posts.rows[np.random.default_rng(0).integers(1, engine.position, 2000)]:
-        query = Query(int(post["user"]), int(post["resource"]), 2e9, np.zeros(0, np.int32), 3)
-        title = text_of(state.text, state.phrases, post["title"])
-        began = time.perf_counter()
-        model.score(state, query, title, 0)
-        yield time.perf_counter() - began
+        names = {"user": state.users, "resource": state.resources, "title": state.phrases}
+        question = Question(**{it: text_of(state.text, names[it], post[it]) for it in names})
+        yield timed(lambda: suggest(engine, question))  # noqa: B023
 
 
 def measure() -> Iterator[Row]:
@@ -50,7 +48,7 @@ def measure() -> Iterator[Row]:
             )
         median, slow = np.percentile(list(suggestion_seconds(evaluated(batches, split))), [50, 99])
         yield Row(
-            f"`adaptive` scores and explains one query, {name}",
+            f"`adaptive` makes and explains one list, {name}",
             f"median {median * 1e3:.2f} ms, p99 {slow * 1e3:.2f} ms",
             target="p99 under 1 ms",
             met=bool(slow < 1e-3),

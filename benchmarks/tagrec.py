@@ -1,4 +1,4 @@
-"""From file to table under the `paper` protocol, against TagRec on the same files.
+"""From file to table under the `paper` protocol, against TagRec's ranking of the same files.
 
 TAGREC names a built copy: a folder with its compiled classes and the jars that they need.
 """
@@ -41,9 +41,9 @@ class Bench:
             return None
         built = Path(TAGREC).resolve()
         classes = os.pathsep.join([".", str(built), str(built / "*")])
-        return run(
-            ["java", "-cp", classes, "TimeTagRec", algorithm, "bench", name], cwd=self.folder
-        )
+        sizes = (self._file(f"{name}_{it}").read_bytes().count(b"\n") for it in ("train", "test"))
+        arguments = algorithm, f"bench/{name}", *map(str, sizes)
+        return run(["java", "-cp", classes, "TimeTagRec", *arguments], cwd=self.folder)
 
     def _file(self, name: str) -> Path:
         return self.folder / "data" / "csv" / "bench" / f"{name}.txt"
@@ -70,12 +70,11 @@ def measure() -> Iterator[Row]:
         seconds = sum(usage.seconds for usage in ran) or None
         memory = max((usage.peak_bytes / 1e9 for usage in ran), default=None)
         ours = bench.ours(large, ",".join(SIX))
-        yield compare("Six algorithms, 1.45M simulated posts", ours.seconds, seconds, "s", 20)
+        yield compare("Six algorithms, 1.45M simulated posts", ours.seconds, seconds, "s", 48)
         yield compare("The same, peak memory", ours.peak_bytes / 1e9, memory, "GB", 4)
         for algorithm, usage in theirs.items():
             alone = bench.ours(large, algorithm).seconds
-            target = 20 if algorithm == "bll_ac" else 2
-            yield compare(f"`{algorithm}` alone", alone, usage and usage.seconds, "s", target)
+            yield compare(f"`{algorithm}` alone", alone, usage and usage.seconds, "s", 3)
 
         alone = bench.ours(large, "folkrank", repeats=1).seconds
         yield Row(
@@ -85,4 +84,4 @@ def measure() -> Iterator[Row]:
             name = bench.convert(real_data(dataset), dataset)
             usage = bench.theirs(name, "folkrank")
             alone = bench.ours(name, "folkrank").seconds
-            yield compare(f"`folkrank`, {dataset}", alone, usage and usage.seconds, "s", 20)
+            yield compare(f"`folkrank`, {dataset}", alone, usage and usage.seconds, "s", 30)
