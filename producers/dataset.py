@@ -25,7 +25,8 @@ class Dataset:
     of the posts' first rows in the source. `time` is the latest time of those rows and
     `last_row_time` that of the last one, both in Unix seconds. `tags` are normalised, and
     `spellings` are the same tags as the user wrote them. Two Boolean columns are there only if
-    the source knows them: `held_out` for a given split, and `private`.
+    the source knows them: `held_out` for a given split, and `private`, which is null for a post
+    whose rows don't say.
     """
 
     name: str
@@ -39,3 +40,5 @@ class Dataset:
     """How many rows the source held."""
     skipped: dict[str, int] = field(default_factory=dict)
     """What was left out, such as `{"posts without tags": 3}`."""
+    personal: bool = False
+    """Whether it is one person's export, or a folder of them, so that its order is an app's."""

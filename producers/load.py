@@ -4,8 +4,9 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,17 +48,11 @@ def load(source: object, options: LoadOptions = LoadOptions()) -> Dataset:  # no
         found = detect.find(path, opened, reading)
         label = found.files[0].label if len(found.files) == 1 else str(path)
         if len(found.files) > 1:
-            names = " and ".join(file.path.name for file in found.files)
-            reading.note(
-                f"the split given by {names}" if found.is_split else f"{len(found.files):,} files"
-            )
+            pair = "the split given by " + " and ".join(file.path.name for file in found.files)
+            reading.note(pair if found.is_split else f"{len(found.files):,} files")
         dataset = _read(name, label, lambda now: detect.tables_of(found, now), reading)
-        if (
-            options.sample_users < 1
-            or options.tag_separator
-            or options.time_unit
-            or options.encoding
-        ):
+        given = options.tag_separator or options.time_unit or options.encoding or options.user
+        if given or options.sample_users < 1:
             return dataset  # whatever the files are, these are no longer the paper's posts
         return replace(dataset, known_as=named.identify(found.files[0], found.folder.values()))
 
@@ -101,50 +96,33 @@ def _read(
     name: str, label: str, tables_of: Callable[[Reading], Iterable[Table]], start: Reading
 ) -> Dataset:
     options = start.options
-    reading = replace(start, skipped=start.skipped.copy(), findings=start.findings.copy())
-    order = DayOrder(options.day_first)
-    layouts: dict[str, None] = {}
-
-    def noted() -> Iterator[Table]:
-        for table in tables_of(reading):
-            layouts[table.layout] = None
-            yield table
-
-    posts = read_posts(noted(), reading, order)
+    reading, order = deepcopy(start), DayOrder(options.day_first)
+    posts = read_posts(tables_of(reading), reading, order)
     if order.doubtful and order.day_first is None:
         raise TagreuseError(
             f"{order.where}: '{order.doubtful}' is ambiguous, and no other date tells the day "
             "from the month. Pass --day-first or --month-first."
         )
     if order.doubtful and not order.day_first:  # a later date proved the guess wrong
-        return _read(
-            name, label, tables_of, replace(start, options=replace(options, day_first=False))
-        )
-    skipped = {_plural(what, 2): count for what, count in reading.skipped.items()}
+        month_first = replace(options, day_first=False)
+        return _read(name, label, tables_of, replace(start, options=month_first))
+    skipped = {what.replace("(s)", "s"): count for what, count in reading.skipped.items()}
     if posts.is_empty():
         raise TagreuseError(_why_no_posts(label, reading))
-    layout = " and ".join(layouts)
+    layout = " and ".join(dict.fromkeys(table.layout.name for table in reading.tables))
     if reading.simulated:
         layout = f"simulated posts, in {layout}"
     log.info("%s: %s.", label, "; ".join([layout, *list(reading.findings)[:8]]))
-    log.info(
-        "Read %s as %s; skipped %s.",
-        _counted("row(s)", reading.rows),
-        _counted("post(s)", posts.height),
-        _skipped(reading),
-    )
+    rows, made = _counted("row(s)", reading.rows), _counted("post(s)", posts.height)
+    log.info("Read %s as %s; skipped %s.", rows, made, _skipped(reading))
     name = printable(name)  # figures can't draw control characters or undecodable bytes
     return Dataset(
-        name, posts, reading.simulated, layout=layout, rows=reading.rows, skipped=skipped
+        name, posts, reading.simulated, None, layout, reading.rows, skipped, reading.personal
     )
-
-
-def _plural(what: str, count: int) -> str:
-    return what.replace("(s)", "" if count == 1 else "s")
 
 
 def _counted(what: str, count: int) -> str:
-    return f"{count:,} {_plural(what, count)}"
+    return f"{count:,} " + what.replace("(s)", "" if count == 1 else "s")
 
 
 def _skipped(reading: Reading) -> str:

@@ -33,6 +33,8 @@ class LoadOptions:
     skip_bad_rows: bool = False
     ignore_split: bool = False
     """Read the named file alone and hold nothing out, even if a split is given."""
+    user: str | None = None
+    """Whose posts these all are. By default a table without users is named after its file."""
 
     def __post_init__(self) -> None:
         if not 0 < self.sample_users <= 1:
@@ -40,6 +42,10 @@ class LoadOptions:
                 f"The share of users to sample must be above 0 and at most 1, "
                 f"not {self.sample_users}."
             )
+        if self.user is not None and not (self.user.strip() and self.user.isprintable()):
+            raise TagreuseError("The user's name must be printable text, and can't be blank.")
+        if self.user and self.user_column:
+            raise TagreuseError("Give --user or --user-column, not both.")
         if self.time_unit not in (None, *TIME_UNITS):
             raise TagreuseError(f"The time unit must be one of {', '.join(TIME_UNITS)}.")
         if self.tag_separator == "":

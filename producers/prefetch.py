@@ -1,10 +1,12 @@
 """Overlaps making a batch with using the one before it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 Batch = TypeVar("Batch")
+Arguments = ParamSpec("Arguments")
 
 
 def prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -14,3 +16,8 @@ def prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
         while (batch := coming.result()) is not None:
             coming = pool.submit(lambda: next(batches, None))
             yield batch
+
+
+def one_ahead(make: Callable[Arguments, Iterator[Batch]]) -> Callable[Arguments, Iterator[Batch]]:
+    """Decorates a generator so that its batches are `prefetched`."""
+    return wraps(make)(lambda *args, **kwargs: prefetched(make(*args, **kwargs)))

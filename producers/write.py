@@ -13,8 +13,10 @@ from producers.layouts.detect import split_paths
 from producers.options import FORMATS
 from producers.reading.files import COMPRESSIONS, plain
 from producers.reading.rows import FLAGS
+from producers.reading.times import YEARS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
+from tagreuse_state.limits import MAX_CLOCK_LEAD, MAX_MESSAGE_BYTES
 
 SLICE = 100_000
 
@@ -52,7 +54,7 @@ def split_outputs(path: Path, file_format: str) -> list[Path]:
 
 def write_split(posts: pl.DataFrame, path: Path, file_format: str, *, simulated: bool) -> None:
     """Write the posts that are `held_out` apart from the others."""
-    posts = tagrec.with_user_numbers(posts) if file_format == "tagrec" else posts
+    posts = _with_user_numbers(posts) if file_format == "tagrec" else posts
     train, test = posts.remove("held_out"), posts.filter("held_out")
     parts = [train.drop("held_out"), test.drop("held_out"), posts]
     for part, output in zip(parts, split_outputs(path, file_format), strict=False):
@@ -66,6 +68,16 @@ def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
         "the paper protocol's own times (pass --protocol paper)": _has_two_times(posts),
     }
     return [what for what, present in kept_elsewhere.items() if present]
+
+
+def refused_by_api(posts: pl.DataFrame, now: float) -> dict[str, pl.Series]:
+    """Which posts the HTTP API would not take as JSON Lines, by cause."""
+    lines = _numbered_table(posts.with_columns(simulated=True)).to_struct().struct.json_encode()
+    return {
+        "dated before 1970": posts["time"] < 0,
+        "dated over a day ahead": posts["time"] > now + MAX_CLOCK_LEAD,
+        f"longer than {MAX_MESSAGE_BYTES:,} bytes": lines.str.len_bytes() > MAX_MESSAGE_BYTES,
+    }
 
 
 def _has_two_times(posts: pl.DataFrame) -> bool:
@@ -89,9 +101,14 @@ def _moment(seconds: pl.Expr) -> pl.Expr:
 
 
 def _text_table(posts: pl.DataFrame) -> pl.DataFrame:
-    if (posts["time"] < 1e8).all():
-        # Such small numbers would be read back as a spreadsheet's dates.
+    years = pl.col("time", "last_row_time").is_between(*YEARS).any()
+    if (posts["time"] < 1e8).all() or any(posts.select(years).row(0)):
+        # Such small numbers would be read back as years, or as a spreadsheet's dates.
         return _table(posts, lambda time: _moment(time).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+    return _numbered_table(posts)
+
+
+def _numbered_table(posts: pl.DataFrame) -> pl.DataFrame:
     whole = posts.select(pl.all_horizontal((pl.col("time", "last_row_time") % 1 == 0).all())).item()
     return _table(posts, lambda time: time.cast(pl.Int64) if whole else time)
 
@@ -106,8 +123,22 @@ def _separated(posts: pl.DataFrame, file: IO[bytes], separator: str) -> None:
 
 
 def _json_lines(posts: pl.DataFrame, file: IO[bytes]) -> None:
-    for part in _text_table(posts).iter_slices(SLICE):
+    for part in _numbered_table(posts).iter_slices(SLICE):
         file.write(part.write_ndjson().encode())
+
+
+def _escaped(names: pl.Expr) -> pl.Expr:
+    """What `tagrec.unescape` undoes."""
+    anywhere = {"%u00": "%u0025u00", "%U00": "%u0025U00"} | {c: tagrec.CODES[c] for c in '",;\r\n'}
+    names = names.str.replace_many(anywhere)
+    return names.str.head(1).replace({c: tagrec.CODES[c] for c in "=+-@"}) + names.str.slice(1)
+
+
+def _with_user_numbers(posts: pl.DataFrame) -> pl.DataFrame:
+    """Add a `user_number` if TagRec needs one. The parts of a split must share theirs."""
+    if "user_number" in posts or posts["user"].str.contains(r"^(0|[1-9][0-9]{0,8})$").all():
+        return posts
+    return posts.with_columns(user_number=pl.col("user").rank("dense"))
 
 
 def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
@@ -115,8 +146,8 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     order = [pl.first("index").over("user"), pl.col("time").floor()]
     test_last = ["held_out"] if "held_out" in posts else []
     posts = posts.with_row_index().sort(*test_last, *order, maintain_order=True)
-    posts = tagrec.with_user_numbers(posts)
-    user, further = tagrec.escape(pl.col("user")), {}
+    posts = _with_user_numbers(posts)
+    user, further = _escaped(pl.col("user")), {}
     if "user_number" in posts:
         user, further = (
             pl.col("user_number"),
@@ -126,9 +157,9 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     for part in posts.iter_slices(SLICE):
         rows = part.select(
             user,
-            tagrec.escape(pl.col("resource")),
+            _escaped(pl.col("resource")),
             pl.col("time").floor().cast(pl.Int64),
-            pl.col("spellings").list.eval(tagrec.escape(pl.element())).list.join(","),
+            pl.col("spellings").list.eval(_escaped(pl.element())).list.join(","),
             categories=pl.lit(""),
             **further,
         )

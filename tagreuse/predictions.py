@@ -52,6 +52,11 @@ def read_predictions(source: Predictions) -> Callable[[pl.DataFrame], dict[str, 
 
 def _matched(rows: pl.DataFrame, label: str, posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
     keys = posts.select("post", "user", "resource")
+    for name in ("user", "resource"):  # spaces around a name are padding, unless a post has them
+        exact = pl.col(name).is_in(keys[name].implode())
+        rows = rows.with_columns(
+            pl.when(exact).then(name).otherwise(pl.col(name).str.strip_chars())
+        )
     rows = rows.join(keys, on=["user", "resource"], how="left", maintain_order="left")
     if rows["post"].is_null().all():
         example = " Its first is by user {!r:.60} on {!r:.60}." * bool(len(rows))
@@ -108,7 +113,7 @@ def _tidied(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     tags = recoded(rows["tag"].cast(pl.String), normalise)
     return rows.select(
         pl.col("algorithm").cast(pl.String).fill_null(name),
-        pl.col("user", "resource").cast(pl.String).str.strip_chars(),
+        pl.col("user", "resource").cast(pl.String),
         *(_numbers(rows[column]) for column in ("rank", "score")),
         tag=tags,
     )
@@ -122,7 +127,9 @@ def _tag_lists(cells: pl.Series) -> pl.Series:
         separator = max(",;|", key=lambda mark: cells.str.contains(mark, literal=True).sum())
         if cells.str.contains(rf"^[^{separator}]+\s[^{separator}]+$").sum() * 2 > cells.count():
             raise ValueError("divide its tags by commas, or name the column tag if each is one tag")
-    return TagLists(Reading(LoadOptions()), "the tags", separator).split(cells.to_frame())
+    lists = TagLists(Reading(LoadOptions()), "the tags", separator)
+    lists.observe(pl.DataFrame({"user": "", "resource": "", "tags": cells}))
+    return lists.split(cells)
 
 
 def _numbers(cells: pl.Series) -> pl.Series:

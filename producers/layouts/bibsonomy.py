@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from producers.layouts.research import Folder
+from producers.layouts.research import MACHINE_TAG, Folder
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Reading, Table, flag, quoted
+from producers.reading.table import Layout, Reading, Table, flag, quoted
 from tagreuse_state.errors import TagreuseError
 
 DUMPS = {
@@ -19,6 +19,7 @@ DUMPS = {
 """How many columns each file has at least, and the places of those we read."""
 KINDS = {"1": "bookmark", "2": "bibtex"}
 KEY = (pl.col("content") + pl.col("kind")).cast(pl.Int64, strict=False).alias("key")
+UNKNOWN = pl.format("the content {} is not in bookmark or bibtex", quoted(pl.col("content")))
 
 
 def read(file: File, folder: Folder, reading: Reading) -> Table:
@@ -40,20 +41,17 @@ def read(file: File, folder: Folder, reading: Reading) -> Table:
             if name not in folder:
                 rows = reading.leave_out(rows, pl.col("kind") == kind, f"row(s) that need {name}")
         keys = rows.select(KEY).to_series()
-        rows = rows.hstack(
-            contents[contents["key"].search_sorted(keys).clip(0, contents.height - 1)]
-        )
-        unknown = pl.format(
-            "the content {} is not in bookmark or bibtex", quoted(pl.col("content"))
-        )
-        return flag(rows, KEY.ne_missing(pl.col("key")), unknown).drop("kind", "content", "key")
+        nearest = contents["key"].search_sorted(keys).clip(0, contents.height - 1)
+        rows = rows.hstack(contents[nearest])
+        return flag(rows, KEY.ne_missing(pl.col("key")), UNKNOWN).drop("kind", "content", "key")
 
-    return Table(
-        file.label, "BibSonomy", map(resolved, _dump(file, reading)), has_machine_tags=True
-    )
+    layout = Layout("BibSonomy", markers=MACHINE_TAG)
+    return Table(file.label, layout, map(resolved, _dump(file, reading)))
 
 
 def _dump(file: File, reading: Reading) -> Iterator[pl.DataFrame]:
     dialect = Dialect("\t", *DUMPS[file.name], quotes=False, backslashes=True, allow_more=True)
-    without_nulls = (block.replace("\t\\N", "\t") for block in text.blocks(file, reading))
-    return delimited.rows(without_nulls, dialect)
+    blocks = (block.replace("\t\\N", "\t") for block in text.blocks(file, reading))
+    # MySQL leaves a carriage return as it is, where the `csv` module would end the row.
+    escaped = (block.replace("\r\n", "\n").replace("\r", "\\\r") for block in blocks)
+    return delimited.rows(escaped, dialect)

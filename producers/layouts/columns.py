@@ -1,12 +1,15 @@
 """Tells from a table's header which column holds what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from producers.layouts.exports import EXPORTS, Export
 from producers.options import LoadOptions
-from producers.reading.table import Reading
+from producers.reading.privacy import PRIVACY
+from producers.reading.table import Reading, Table
 from tagreuse_state.errors import TagreuseError
 
 
@@ -14,6 +17,7 @@ def _with_ids(names: str) -> list[str]:
     return [name + suffix for name in names.split() for suffix in ("id", "", "name")]
 
 
+ADDED = ["adddate", "dateadded", "timeadded", "addedat", "addedon", "added"]
 # The likelier name comes first. Letter case, spaces and punctuation don't count.
 USUAL_NAMES = {
     "user": [*_with_ids("user owneruser owner author account member customer tagger creator"),
@@ -24,18 +28,18 @@ USUAL_NAMES = {
                  "postid", "tweetid", "contentid"],
     "tags": ["spellings", "tags", "tag", "tagname", "tagnames", "tagvalue", "tagtext", "taglist",
              "keywords", "keyword", "labels", "label", "hashtags", "hashtag", "tagid", "tagids"],
-    "time": ["timestamp", "datetime", "time", "date", "createdat", "created", "creationdate",
-             "createdutc", "createdon", "createdtime", "datecreated", "taggedat", "adddate",
-             "dateadded", "timeadded", "addedat", "added", "postedat", "posted", "publishedat",
-             "published", "timestampms", "timems", "unixtime", "epoch", "ts", "when"],
+    "time": ["timestamp", "datetime", "time", "taggedat", *ADDED, "date", "createdat", "created",
+             "creationdate", "createdutc", "createdon", "createdtime", "datecreated", "postedat",
+             "posted", "publishedat", "published", "timestampms", "timems", "unixtime",
+             "unixtimestamp", "epoch", "ts", "when"],
     "title": ["title", "headline", "subject"],
-    "text": ["text", "fulltext", "tweet", "message", "caption", "content", "body"],
-    "private": ["private", "isprivate"],
-    "held_out": ["heldout"],
-    "simulated": ["simulated"],
-    "last_row_time": ["lastrowtime"],
+    "hashtags": ["fulltext", "text", "tweet", "message", "caption", "content", "body"],
+    **{it: [it.replace("_", "")] for it in [*PRIVACY, "held_out", "simulated", "last_row_time"]},
 }  # fmt: skip
 ONE_TAG = {"tag", "tagname", "tagvalue", "tagtext", "keyword", "label", "hashtag", "tagid"}
+OF_WORKS = {*ADDED, *_with_ids("book paper"), "isbn", "isbn13", "issn", "doi", "publisher",
+            "journal", "abstract", "pages", "publicationyear", "dateread"}  # fmt: skip
+"""Beside one of these, an author wrote the thing that was tagged, and did not tag it."""
 
 
 def simplified(name: str) -> str:
@@ -49,84 +53,113 @@ def chosen_names(options: LoadOptions) -> dict[str, str]:
         "tags": options.tag_column,
         "time": options.time_column,
         "title": options.title_column,
-        "text": options.hashtags_from,
+        "hashtags": options.hashtags_from,
     }
     return {role: str(name) for role, name in names.items() if name is not None}
 
 
-def recognise(header: Sequence[str], options: LoadOptions) -> dict[str, int]:
-    """The place of each column that the options name, or that has a usual name."""
-    keys = [simplified(name) for name in header]
+def _export(header: Sequence[str], head: str) -> Export:
+    keys = set(map(simplified, header))
+    fitting = (it for it in EXPORTS if keys >= set(it.signs.split()) and re.match(it.head, head))
+    return next(fitting, Export(""))
+
+
+def recognise(header: Sequence[str], options: LoadOptions, head: str = "") -> dict[str, int]:
+    """The place of each column that the options or a known export name, or with a usual name."""
+    keys = {simplified(name): place for place, name in reversed(list(enumerate(header)))}
     places: dict[str, int] = {}
     chosen = chosen_names(options)
-    for role, name in chosen.items():
+    for role, name in {**_export(header, head).columns, **chosen}.items():
         if name in header:
             places[role] = header.index(name)
         elif simplified(name) and simplified(name) in keys:
-            places[role] = keys.index(simplified(name))
+            places[role] = keys[simplified(name)]
         elif name.isdecimal() and 1 <= int(name) <= len(header):
             places[role] = int(name) - 1
+    if keys.keys() & OF_WORKS:
+        keys = {key: at for key, at in keys.items() if not key.startswith(("author", "creator"))}
     for role, names in USUAL_NAMES.items():
-        free = (keys.index(name) for name in names if name in keys)
-        place = next((place for place in free if place not in places.values()), None)
-        if role not in chosen and place is not None:
-            places[role] = place
-    if "tags" in places and "text" in places:
-        del places["tags" if "text" in chosen else "text"]
+        free = [keys[name] for name in names if name in keys and keys[name] not in places.values()]
+        if free and role not in chosen:
+            places.setdefault(role, free[0])
+    if "tags" in places and "hashtags" in places:
+        del places["tags" if "hashtags" in chosen else "hashtags"]
     return places
 
 
-def roles(header: Sequence[str], label: str, reading: Reading) -> dict[str, int]:
-    """As `recognise`, under the names that `Table` wants, or an error that says what is missing."""
-    places = recognise(header, reading.options)
+@dataclass(frozen=True)
+class Roles:
+    """Which column is which, under the names that `Table` wants."""
+
+    places: dict[str, int]
+    names: dict[str, str]
+    export: Export
+    label: str
+    reading: Reading
+
+    def table(self, kind: str, batches: Iterable[pl.DataFrame], place: str = "line") -> Table:
+        layout = replace(self.export, name=self.export.name or kind)
+        return Table(self.label, layout, map(self._tidied, batches), place)
+
+    def _tidied(self, rows: pl.DataFrame) -> pl.DataFrame:
+        left_out = dict(self.export.left_out)
+        if self.names["time"] and rows.schema["time"] == pl.String:  # files joined end to end
+            left_out["repeated header(s)"] = pl.col("time") == self.names["time"]
+        derived = [it for it in self.export.derived if it.meta.output_name() in rows]
+        if "spare" in rows:
+            known = (pl.col(it).cast(pl.String).replace("", None) for it in ("^resource$", "spare"))
+            derived.append(pl.coalesce(known).alias("resource"))
+        try:
+            for what, which in left_out.items():
+                rows = self.reading.leave_out(rows, which, what)
+            return _with_one_time(rows.with_columns(derived)).drop("spare", "kind", strict=False)
+        except pl.exceptions.PolarsError as error:
+            raise TagreuseError(f"{self.label} has a list where one value should be.") from error
+
+
+def roles(header: Sequence[str], label: str, reading: Reading, head: str = "") -> Roles:
+    """As `recognise`, or an error that says what is missing. Only records come with a `head`."""
     listed = ", ".join(name[:40] for name in header[:30] if name)
-    for role, name in chosen_names(reading.options).items():
-        if role not in places:
-            raise TagreuseError(f"{label} has no column '{name}'. Its columns are: {listed}.")
-    if "tags" not in places and "text" not in places:
-        raise TagreuseError(
-            f"{label} has no tags column. Its columns are: {listed}. "
-            "Name it with --tag-column, or a text column with --hashtags-from."
-        )
-    for role in ("user", "time"):
-        if role not in places:
-            raise TagreuseError(
-                f"{label} has no {role} column. Its columns are: {listed}. "
-                f"Name it with --{role}-column."
-            )
+    export, chosen = _export(header, head), chosen_names(reading.options)
+    paths = (name for name in (*export.columns.values(), *chosen.values()) if name not in header)
+    header = [*header, *(path for path in paths if head and path.partition(".")[0] in header)]
+    places = recognise(header, reading.options, head)
+
+    def lacking(what: str, advice: str = "") -> TagreuseError:
+        return TagreuseError(f"{label} has no {what}. Its columns are: {listed}.{advice}")
+
+    if absent := [name for role, name in chosen.items() if role not in places]:
+        raise lacking(f"column '{absent[0]}'")
+    if "tags" not in places and "hashtags" not in places:
+        raise lacking("tags column", " Name it with --tag-column, or text with --hashtags-from.")
+    if "time" not in places:
+        raise lacking("time column", " Name it with --time-column.")
     for role, place in places.items():
-        if (
-            header[place]
-            and header.count(header[place]) > 1
-            and role not in chosen_names(reading.options)
-        ):
+        if header[place] and header.count(header[place]) > 1 and role not in chosen:
             raise TagreuseError(f"{label} has two columns named '{header[place]}'. Rename one.")
     keys = [simplified(name) for name in header]
     if keys[places["time"]] in ("time", "date") and {"date", "time"} <= set(keys):
         places |= {"date": keys.index("date"), "time": keys.index("time")}
-    _describe(header, places, reading)
-    if "tags" in places and keys[places["tags"]] in ONE_TAG:
+    if not export.name:
+        _describe({role: header[at] or f"column {at + 1}" for role, at in places.items()}, reading)
+    if "tags" in places and keys[places["tags"]] in ONE_TAG and not export.tag_separator:
         places["tag"] = places.pop("tags")
-    return places
+    return Roles(places, {role: header[at] for role, at in places.items()}, export, label, reading)
 
 
-def _describe(header: Sequence[str], places: dict[str, int], reading: Reading) -> None:
-    names = {role: header[place] or f"column {place + 1}" for role, place in places.items()}
-    renamed = [
-        f"{'hashtags' if role == 'text' else role} from {name}"
-        for role, name in names.items()
-        if role == "text" or simplified(name).rstrip("s") != simplified(role).rstrip("s")
-    ]
-    if renamed:
-        reading.note(", ".join(renamed))
-    if "resource" not in places:
+def _describe(names: dict[str, str], reading: Reading) -> None:
+    renamed = (it for it in names if len({simplified(n).rstrip("s") for n in (it, names[it])}) > 1)
+    reading.note(", ".join(f"{role} from {names[role]}" for role in renamed))
+    if "user" not in names and not reading.options.user:
+        reading.note("one user's, named after the file (else pass --user or --user-column)")
+    if "resource" not in names:
         reading.note("each row is its own resource (else pass --resource-column)")
 
 
-def with_one_time(batch: pl.DataFrame) -> pl.DataFrame:
+def _with_one_time(batch: pl.DataFrame) -> pl.DataFrame:
     """Join a column of dates and a column of clock times."""
-    if "date" not in batch or any(batch.schema[name].is_nested() for name in ("date", "time")):
-        return batch.drop("date", strict=False)
+    if "date" not in batch:
+        return batch
     time = pl.col("time").cast(pl.String).str.replace(r"^1899-12-3\d ", "")  # a workbook's day 0
     date = pl.col("date").cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
     is_clock = time.str.contains(r"^\s*\d\d?:")

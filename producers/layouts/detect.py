@@ -6,30 +6,26 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from producers.layouts import bibsonomy, frames, research, separated, tagrec
+from producers.layouts import bibsonomy, frames, markup, records, research, separated, tagrec
 from producers.layouts.columns import simplified
+from producers.layouts.exports import EXPORTS
 from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
 from producers.reading.files import COMPRESSIONS, ZIP_SIGNATURE, File, contents, plain
-from producers.reading.table import Reading, Table
-from tagreuse_state.errors import TagreuseError
+from producers.reading.table import Layout, Reading, Table
+from tagreuse_state.errors import TagreuseError, printable
 
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 MAIN_FILES = [*research.HETREC, "tas", "tags.dat", "tags.csv", "posts.xml"]
 """Where a published dataset keeps its tags, among its other files."""
-SIDE_FILES = [
-    "tags.dat",
-    "artists.dat",
-    "bookmarks.dat",
-    "movies.dat",
-    "movies.csv",
-    "bookmark",
-    "bibtex",
-]
-DATA_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet",
-                 ".xlsx", ".xls", ".ods", ".html", ".htm", ".xml"}  # fmt: skip
-PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog|_success)\b")
+SIDE_FILES = ["tags.dat", "artists.dat", "bookmarks.dat", "movies.dat", "movies.csv", "bookmark",
+              "bibtex", *research.HETREC]  # fmt: skip
+DATA_FILE = re.compile(
+    r"(?!(readme|licen[cs]e|copying|notice|changelog|_success)\b)"
+    r"([^.]*|.*\.([ct]sv|txt|dat|jsonl?|ndjson|parquet|xlsx?|ods|html?|xml))"
+)
+JSON_START = r'\s*(\[\s*[{\]]|\{\s*"|window\.YTD\.)'
 SPLIT = re.compile(r"(?i)(?P<stem>.*_|)(?P<part>train|test)(?P<suffix>(?:\.\w+)*)")
 
 
@@ -53,9 +49,7 @@ def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
     files = contents(path, opened)
     if files is not None:
         return _choose(files, path, reading)
-    names = [
-        name + suffix for name in [*SIDE_FILES, *research.HETREC] for suffix in ("", *COMPRESSIONS)
-    ]
+    names = [name + suffix for name in SIDE_FILES for suffix in ("", *COMPRESSIONS)]
     beside = [File.at(path.parent / name) for name in names if (path.parent / name).is_file()]
     file, folder = File.at(path), {file.name: file for file in beside}
     if file.name == "tags.dat":  # in HetRec, that is only the list of their names
@@ -89,9 +83,7 @@ def _given_split(path: Path) -> tuple[Path, Path] | None:
 
 def _choose(files: list[File], path: Path, reading: Reading) -> Source:
     """A folder is a published dataset, a split, or files that are read one after another."""
-    while files and all(
-        len(f.path.parts) > 1 and f.path.parts[0] == files[0].path.parts[0] for f in files
-    ):
+    while len({f.path.parts[0] for f in files}) == 1 and all(f.path.parent.name for f in files):
         files = [replace(file, path=PurePosixPath(*file.path.parts[1:])) for file in files]
     mains = [file for name in MAIN_FILES for file in files if file.name == name]
     if len(homes := sorted({str(file.path.parent) for file in mains})) > 1:
@@ -101,8 +93,9 @@ def _choose(files: list[File], path: Path, reading: Reading) -> Source:
         if mains[0].name == "tags.csv" and "movies.csv" not in beside:  # so it may be anyone's
             reading.skip("other file(s)", len(files) - 1)
         return Source(mains[:1], beside)
-    data = [f for f in files if f.plain.suffix.lower() in DATA_SUFFIXES and not PROSE.match(f.name)]
-    data = files if len(files) == 1 else data
+    data = _without_extras(files, re.sub(r"(?i)\.(zip|tar.*|tgz)$", "", path.resolve().name))
+    if len(files) > 1:
+        data = [f for f in data if f.owner or DATA_FILE.fullmatch(f.name)]
     if not data:
         raise TagreuseError(f"{path} holds no tag log." if files else f"{path} is empty.")
     parts = {
@@ -118,10 +111,26 @@ def _choose(files: list[File], path: Path, reading: Reading) -> Source:
     return Source(data, {}, is_split and not reading.options.ignore_split)
 
 
+def _without_extras(files: list[File], name: str) -> list[File]:
+    """An app's archive is one user's, named after it, and only a few of its files have tags."""
+    for sign, wanted in (export.archive for export in EXPORTS if export.archive):
+        signs = (re.fullmatch(f"(|.*?/){sign}", str(file.path)) for file in files)
+        for home in [found[1] for found in signs if found]:
+            inside = re.compile(re.escape(home) + wanted).fullmatch
+            files = [
+                replace(file, owner=home[:-1] or name) if inside(str(file.path)) else file
+                for file in files
+                if inside(str(file.path)) or file.owner or not str(file.path).startswith(home)
+            ]
+    return files
+
+
 def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
     for place, file in enumerate(source.files):
-        table = _table(file, source.folder, reading)
-        yield replace(table, held_out=place == 1) if source.is_split else table
+        table, owner = _table(file, source.folder, reading), str(file.plain.with_suffix(""))
+        if source.is_split:
+            table, owner = replace(table, held_out=place == 1), re.sub("_?(train|test)$", "", owner)
+        yield replace(table, owner=printable(file.owner or owner or "user"))
 
 
 def _table(file: File, folder: Folder, reading: Reading) -> Table:
@@ -140,35 +149,18 @@ def _table(file: File, folder: Folder, reading: Reading) -> Table:
     if file.name == "tas":
         return bibsonomy.read(file, folder, reading)
     if head.lstrip().startswith("<"):
-        return _markup(file, head, reading)
-    if file.name.endswith((".json", ".jsonl", ".ndjson")) or re.match(
-        r'\s*(\[\s*[{\]]|\{\s*")', head
-    ):
-        from producers.layouts import records
-
+        return markup.read(file, head, reading)
+    if file.name.endswith((".json", ".jsonl", ".ndjson")) or re.match(JSON_START, head):
         return records.read(file, head, reading)
-    if research.is_movielens_10m(head):
+    if research.is_movielens_10m(lines := text.head_lines(head)):
         return research.movielens_10m(file, folder, reading)
-    header = separated.likeliest_header(text.head_lines(head), reading.options)
+    header = separated.likeliest_header(lines, reading.options)
     if header.known < 2 and (
-        table := tagrec.read(file, head, reading) or research.headerless(file, head, reading)
+        table := tagrec.read(file, lines, reading) or research.headerless(file, lines, reading)
     ):
         return table
     table = separated.read(file, header, reading)
-    is_movielens = "movies.csv" in folder and "movieid" in map(
-        simplified, header.rows[header.place]
-    )
-    return research.movielens_csv(table, folder, reading) if is_movielens else table
-
-
-def _markup(file: File, head: str, reading: Reading) -> Table:
-    from producers.layouts import bookmarks, stack_exchange
-
-    if bookmarks.is_netscape(head):
-        return bookmarks.netscape(file, reading)
-    if stack_exchange.is_posts_xml(head):
-        return stack_exchange.read(file, reading)
-    raise TagreuseError(
-        f"{file.label} is the wrong kind of file: HTML or XML, but neither a bookmark export "
-        "nor Stack Exchange's Posts.xml."
-    )
+    if "movies.csv" in folder and "movieid" in map(simplified, header.rows[header.place]):
+        titles = research.titles_in(folder["movies.csv"], reading)
+        return replace(table, layout=Layout("MovieLens"), titles=titles)
+    return table

@@ -1,10 +1,12 @@
-"""JSON: a record on each line, or a list of records, as Pinboard exports them."""
+"""Records with named fields, and JSON, which has one on each line or a list of them."""
 
 import gc
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -12,7 +14,6 @@ import msgspec
 import polars as pl
 
 from producers.layouts import columns
-from producers.layouts.bookmarks import owner
 from producers.reading import text
 from producers.reading.files import File
 from producers.reading.table import Reading, Table
@@ -20,126 +21,92 @@ from producers.reading.values import series
 from tagreuse_state.errors import TagreuseError
 
 Record = dict[str, Any]
-Numbered = tuple[list[int], list[Record]]
+Part = tuple[Sequence[int], list[Record]]
+"""Some of a file's records, and the line of each."""
+PROBLEM = "\0"
+"""The only key of a record that stands for a malformed one."""
+MALFORMED = (msgspec.DecodeError, RecursionError, UnicodeError)
+TWITTERS_START = re.compile(r"\Awindow\.YTD\.[\w.]+\s*=")
+
+
+def keys_of(parts: Iterable[Part]) -> set[str]:
+    return {key for _, records in parts for key in set[str]().union(*records)} - {PROBLEM}
+
+
+def table(parts: Iterable[Part], keys: set[str], label: str, head: str, reading: Reading) -> Table:
+    alike: dict[str, list[str]] = {}  # records may differ in a key's letter case
+    for key in sorted(keys or ["tags", "time"]):
+        alike.setdefault(columns.simplified(key), []).append(key)
+    found = columns.roles([names[0] for names in alike.values()], label, reading, head)
+
+    def values(records: list[Record], name: str) -> list[Any]:
+        outer, _, inner = (name, "", "") if name in keys else name.partition(".")
+        cells: Iterable[Any] = repeat(None)
+        for key in reversed(alike[columns.simplified(outer)]):
+            cells = map(dict.get, records, repeat(key), cells)
+        return [it.get(inner) if type(it) is dict else None for it in cells] if inner else [*cells]
+
+    def frame(lines: Sequence[int], records: list[Record]) -> pl.DataFrame:
+        cells = {role: series(values(records, name), role) for role, name in found.names.items()}
+        if any(problems := list(map(dict.get, records, repeat(PROBLEM)))):
+            cells["problem"] = series(problems)
+        return pl.DataFrame({"line": pl.Series(lines, dtype=pl.UInt32), **cells})
+
+    kind = "XML" if head.lstrip().startswith("<") else "JSON"
+    return found.table(kind, (frame(lines, records) for lines, records in parts if records))
 
 
 def read(file: File, head: str, reading: Reading) -> Table:
-    first, _, rest = head.lstrip().partition("\n")
+    first, _, rest = TWITTERS_START.sub("", head).lstrip().partition("\n")
     if not first.startswith("[") and (
         file.name.endswith((".jsonl", ".ndjson"))
         or (first.strip() != "{" and re.match(r"\s*\{", rest))
     ):
-        return Table(file.label, "JSON Lines", _lines(file, reading))
-    numbers, records = _objects(_entries(file, reading), file.label + ", entry", 1, reading)
-    keys = {key for record in records for key in record}
-    if "href" in keys and "user" not in columns.recognise(list(keys), reading.options):
-        batches = [_pinboard(numbers, records, file)]
-        return Table(file.label, "Pinboard bookmarks", batches, "entry", tag_separator="space")
-    batches = [_batch(numbers, records, keys, file, reading)] if records else []
-    return Table(file.label, "JSON", batches, "entry")
+        keys = keys_of(_lines(file, reading, msgspec.Raw))  # as one may first show at the end
+        return table(_lines(file, reading, Any), keys, file.label, head, reading)
+    entries = [_record(partial(msgspec.convert, type=dict), it) for it in _entries(file, reading)]
+    parts = [(range(1, len(entries) + 1), entries)]
+    return replace(table(parts, keys_of(parts), file.label, head, reading), place="entry")
 
 
 def _entries(file: File, reading: Reading) -> list[Any]:
     try:
-        document = json.loads("".join(text.pieces(file, reading)))
+        document = json.loads(TWITTERS_START.sub("", "".join(text.pieces(file, reading)), 1))
     except json.JSONDecodeError as error:
-        raise TagreuseError(
-            f"{file.label}, line {error.lineno}: the JSON is cut off or malformed ({error.msg})."
-        ) from error
+        cause = f"the JSON is cut off or malformed ({error.msg})"
+        raise TagreuseError(f"{file.label}, line {error.lineno}: {cause}.") from error
     except (RecursionError, ValueError) as error:
-        raise TagreuseError(
-            f"{file.label}: the JSON is nested too deeply or has a huge number."
-        ) from error
+        cause = "the JSON is nested too deeply or has a huge number"
+        raise TagreuseError(f"{file.label}: {cause}.") from error
     if isinstance(document, dict):  # one record, or a list of them in a wrapper
-        lists = [
-            v for v in document.values() if v and isinstance(v, list) and isinstance(v[0], dict)
-        ]
-        is_record = (
-            "user" in columns.recognise(list(document), reading.options) and "tags" in document
-        )
+        document.pop("@context", None)
+        lists = [it for it in document.values() if type(it) is list and it and type(it[0]) is dict]
+        is_record = {"tags", "time"} <= columns.recognise(list(document), reading.options).keys()
         return lists[0] if len(lists) == 1 and not is_record else [document]
     if not isinstance(document, list):
         raise TagreuseError(f"{file.label} is the wrong kind of file: JSON, but no list of posts.")
-    return document
+    return [it["tweet"] if type(it) is dict and [*it] == ["tweet"] else it for it in document]
 
 
-def _objects(values: list[Any], place: str, first: int, reading: Reading) -> Numbered:
-    numbers = []
-    for number, value in enumerate(values, first):
-        if isinstance(value, dict):
-            numbers.append(number)
-        else:
-            reading.rows += 1
-            reading.reject(f"{place} {number}", "this is not a JSON object")
-    return numbers, [values[number - first] for number in numbers]
-
-
-def _lines(file: File, reading: Reading) -> Iterator[pl.DataFrame]:
-    decode, number, keys = msgspec.json.Decoder(dict).decode, 0, set[str]()
-    for block in text.blocks(file, reading):
-        with _collector_paused():
-            numbers, records = [], []
-            for line in block.split("\n")[:-1]:
-                number += 1
-                try:
-                    records.append(decode(line))
-                    numbers.append(number)
-                except (msgspec.DecodeError, RecursionError) as error:
-                    if line.strip():
-                        reading.rows += 1
-                        where = f"{file.label}, line {number}"
-                        reading.reject(where, f"this is not a JSON object ({error})")
-            if not records:
-                continue
-            keys.update(*records)
-            batch = _batch(numbers, records, keys, file, reading)
-            del records  # before the collector sees them
-        yield batch
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Records hold no cycles, and searching them for garbage would take a third of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
+def _record(decode: Callable[[Any], Record], written: Any) -> Record:
     try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+        return decode(written)
+    except MALFORMED as error:
+        return {PROBLEM: f"this is not a JSON object ({error})"}
 
 
-def _batch(
-    numbers: list[int], records: list[Record], keys: set[str], file: File, reading: Reading
-) -> pl.DataFrame:
-    spellings: dict[str, list[str]] = {}  # records may differ in a key's letter case
-    for key in sorted(keys):
-        spellings.setdefault(columns.simplified(key), []).append(key)
-    alike = list(spellings.values())
-    places = columns.roles([names[0] for names in alike], file.label, reading)
-    return columns.with_one_time(
-        _frame(numbers, records, {role: alike[place] for role, place in places.items()})
-    )
-
-
-def _frame(numbers: list[int], records: list[Record], keys: dict[str, list[str]]) -> pl.DataFrame:
-    cells = {role: series(_values(records, names)) for role, names in keys.items()}
-    return pl.DataFrame({"line": pl.Series(numbers, dtype=pl.UInt32), **cells})
-
-
-def _values(records: list[Record], keys: list[str]) -> list[Any]:
-    """Each record's value under the first of these keys that it has."""
-    key, *others = keys
-    otherwise = _values(records, others) if others else repeat(None)
-    return list(map(dict.get, records, repeat(key), otherwise))
-
-
-def _pinboard(numbers: list[int], records: list[Record], file: File) -> pl.DataFrame:
-    keys = {
-        "resource": ["href"],
-        "title": ["description"],
-        "time": ["time"],
-        "tags": ["tags", "tag"],
-    }
-    private = pl.Series([record.get("shared") in ("no", False) for record in records])
-    return _frame(numbers, records, keys).with_columns(user=pl.lit(owner(file)), private=private)
+def _lines(file: File, reading: Reading, values: Any) -> Iterator[Part]:
+    decoder, end = msgspec.json.Decoder(dict[str, values]), 1
+    # msgspec refuses the surrogates that stand for broken bytes, so any real character may stay.
+    for block in text.blocks(file, reading, "surrogateescape"):
+        lines: Sequence[int] = range(end, end := end + block.count("\n"))
+        records = []
+        with ExitStack() as paused, suppress(*MALFORMED):
+            if gc.isenabled():  # searching the records for garbage would take a third of the time
+                gc.disable()
+                paused.callback(gc.enable)
+            records = decoder.decode_lines(block)
+        if len(records) != len(lines):
+            filled = {at: it for at, it in enumerate(block.split("\n"), lines[0]) if it.strip()}
+            lines, records = list(filled), [_record(decoder.decode, it) for it in filled.values()]
+        yield lines, records

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from itertools import product
 
 import polars as pl
 
-from producers.layouts.columns import simplified
+from producers.layouts.columns import USUAL_NAMES, simplified
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Reading, Table, flag, quoted
+from producers.reading.table import Layout, Reading, Table, flag, quoted
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_FIELD_LENGTH
 
@@ -30,6 +30,8 @@ HEADERLESS = {
     "CiteULike": {"resource": r"\d+", "user": "[0-9a-f]{32}", "time": DATE, "tag": ".*"},
 }
 """Each dump's columns in order, with what its cells look like."""
+MACHINE_TAG = r"(?i)^no-tag$|-import|-export|sys:|system:|imported"
+"""What the paper's authors removed from Flickr, Delicious, CiteULike and BibSonomy."""
 USUAL_SEPARATORS = {"PINTS (Flickr, Delicious)": "\t", "CiteULike": "|"}
 
 
@@ -46,103 +48,72 @@ def _under_header(
     file: File, reading: Reading, names: Mapping[str, list[str]], *, allow_more: bool = False
 ) -> Iterator[pl.DataFrame]:
     """The columns that have one of the given names."""
+    missing = list(names)
     for place, line in enumerate(text.head_lines(text.head(file, reading))):
         for separator in "\t,;|":
             header = [simplified(cell) for cell in delimited.split_line(line, separator)]
             found = {role: [header.index(n) for n in names[role] if n in header] for role in names}
-            if all(found.values()):
+            missing = min(missing, [role for role in names if not found[role]], key=len)
+            if not missing:
                 places = {role: places[0] for role, places in found.items()}
                 quotes = separator != "\t" or '"' in line
                 dialect = Dialect(
                     separator, len(header), places, place + 1, quotes, allow_more=allow_more
                 )
                 return delimited.rows(text.blocks(file, reading), dialect)
-    wanted = ", ".join(choices[0] for choices in names.values())
-    raise TagreuseError(f"{file.label} is empty, or has no header with the columns {wanted}.")
+    wanted = " or ".join(f"{role} column, such as {names[role][0]}" for role in missing)
+    raise TagreuseError(f"{file.label} has no header that names its {wanted}.")
 
 
-def _titles(file: File | None, reading: Reading) -> pl.DataFrame | None:
+def titles_in(file: File | None, reading: Reading) -> pl.DataFrame | None:
     if file is None:
         return None
     if re.match(r"\s*\d+::", text.head(file, reading)):
-        rows = delimited.matches(
-            text.blocks(file, reading), MOVIELENS_TITLE, "movie::title::genres"
-        )
+        blocks = text.blocks(file, reading)
+        rows = delimited.matches(blocks, MOVIELENS_TITLE, "movie::title::genres")
     else:
-        rows = _under_header(
-            file,
-            reading,
-            {"resource": ["id", "movieid"], "title": ["title", "name"]},
-            allow_more=True,
-        )
+        names = {"resource": ["id", "movieid"], "title": ["title", "name"]}
+        rows = _under_header(file, reading, names, allow_more=True)
     return _lookup(rows, file, reading)
 
 
-def is_movielens_10m(head: str) -> bool:
-    return any(
-        re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in text.head_lines(head)
-    )
+def is_movielens_10m(head_lines: list[str]) -> bool:
+    return any(re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in head_lines)
 
 
 def movielens_10m(file: File, folder: Folder, reading: Reading) -> Table:
     rows = delimited.matches(text.blocks(file, reading), MOVIELENS_ROW, "user::movie::tag::seconds")
-    titles = _titles(folder.get("movies.dat"), reading)
-    return Table(file.label, "MovieLens 10M", rows, time_unit="by size", titles=titles)
-
-
-def movielens_csv(table: Table, folder: Folder, reading: Reading) -> Table:
-    """An ordinary table, with its titles in a file beside it."""
-    return replace(table, layout="MovieLens", titles=_titles(folder.get("movies.csv"), reading))
+    titles = titles_in(folder.get("movies.dat"), reading)
+    return Table(file.label, Layout("MovieLens 10M", time_unit="by size"), rows, titles=titles)
 
 
 def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
     service, titles = HETREC[file.name]
     if "tags.dat" not in folder:
         raise TagreuseError(f"{file.label} has only the tags' ids. Put tags.dat beside it.")
-    listed = _under_header(
-        folder["tags.dat"], reading, {"id": ["tagid", "id"], "name": ["tagvalue", "value"]}
-    )
-    names = _lookup(listed, folder["tags.dat"], reading)
+    header = {"id": ["tagid", "id"], "name": ["tagvalue", "value"]}
+    names = _lookup(_under_header(folder["tags.dat"], reading, header), folder["tags.dat"], reading)
     if names is None:
         raise TagreuseError(f"{folder['tags.dat'].label} lists no tags.")
     tag_id = pl.col("tag").str.strip_chars()
     name = tag_id.replace_strict(names["id"], names["name"], default=None)
     unknown = pl.format("the tag id {} is not in tags.dat", quoted(tag_id))
-    header = {
-        "user": ["userid"],
-        "resource": ["artistid", "bookmarkid", "movieid"],
-        "tag": ["tagid"],
-        "time": ["timestamp"],
-    }
-    rows = (
-        flag(batch, name.is_null(), unknown).with_columns(name)
-        for batch in _under_header(file, reading, header)
-    )
-    layout = f"HetRec 2011 {service}"
-    return Table(
-        file.label, layout, rows, time_unit="ms", titles=_titles(folder.get(titles), reading)
-    )
+    header = {role: USUAL_NAMES[role] for role in ("user", "resource", "time")} | {"tag": ["tagid"]}
+    batches = _under_header(file, reading, header)
+    rows = (flag(batch, name.is_null(), unknown).with_columns(name) for batch in batches)
+    layout = Layout(f"HetRec 2011 {service}", time_unit="ms")
+    return Table(file.label, layout, rows, titles=titles_in(folder.get(titles), reading))
 
 
-def headerless(file: File, head: str, reading: Reading) -> Table | None:
+def headerless(file: File, head_lines: list[str], reading: Reading) -> Table | None:
     """A PINTS or CiteULike dump. With another separator, its ids must look the part too."""
-    for line in text.head_lines(head):
-        for layout, shapes in HEADERLESS.items():
-            for separator in "\t|,;":
-                usual = separator == USUAL_SEPARATORS[layout]
-                cells = delimited.split_line(line, separator)
-                patterns = [
-                    DATE if shape == DATE else ".*" if usual else shape for shape in shapes.values()
-                ]
-                if (
-                    len(cells) >= 4
-                    and not any(cells[4:])
-                    and all(map(re.fullmatch, patterns, cells))
-                ):
-                    places = {role: place for place, role in enumerate(shapes)}
-                    dialect = Dialect(
-                        separator, 4, places, quotes=not usual or line.startswith('"')
-                    )
-                    rows = delimited.rows(text.blocks(file, reading), dialect)
-                    return Table(file.label, layout, rows, has_machine_tags=True)
+    for line, (layout, shapes), separator in product(head_lines, HEADERLESS.items(), "\t|,;"):
+        usual = separator == USUAL_SEPARATORS[layout]
+        cells = delimited.split_line(line, separator)
+        patterns = [".*" if usual and shape != DATE else shape for shape in shapes.values()]
+        if len(cells) >= 4 and not any(cells[4:]) and all(map(re.fullmatch, patterns, cells)):
+            places = {role: place for place, role in enumerate(shapes)}
+            dialect = Dialect(separator, 4, places, quotes=not usual or line.startswith('"'))
+            rows = delimited.rows(text.blocks(file, reading), dialect)
+            return Table(file.label, Layout(layout, markers=MACHINE_TAG), rows)
     return None

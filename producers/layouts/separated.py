@@ -1,7 +1,7 @@
 """Anyone's CSV or TSV: its separator, and the header that may stand under a title."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -42,7 +42,8 @@ def likeliest_header(lines: list[str], options: LoadOptions) -> Header:
         found[separator] = Header(*find_header(rows, options), separator, rows)
     spaced = found.pop(" ")
     best = max(found.values(), key=lambda header: (header.known, max(map(len, header.rows))))
-    if spaced.known > max(best.known, 3):  # a sentence may well have a few of the names in it
+    # A sentence may well have a few of the names in it, and so may one padded name.
+    if spaced.known > max(best.known, 3) and (spaced.place != best.place or best.known < 2):
         return spaced
     if best.known > 1:
         return best
@@ -68,26 +69,15 @@ def read(file: File, found: Header, reading: Reading) -> Table:
             "the columns by number, as in --user-column 1 --resource-column 2 --tag-column 3 "
             "--time-column 4."
         )
-    places = columns.roles(header, file.label, reading)
+    roles = columns.roles(header, file.label, reading)
     count_titles(found.rows[: found.place], reading)
-    dialect = Dialect(found.separator, len(header), places, skip)
-    batches = tidied(delimited.rows(text.blocks(file, reading), dialect), header, places, reading)
+    dialect = Dialect(found.separator, len(header), roles.places, skip)
+    batches = delimited.rows(text.blocks(file, reading), dialect)
     if set(header) >= set(WRITTEN_BY_US):
-        names = pl.col(name for name in WRITTEN_BY_US if name in places and name != "time")
+        names = pl.col(name for name in WRITTEN_BY_US if name in roles.places and name != "time")
         batches = (batch.with_columns(formulas.unescape(names)) for batch in batches)
-    return Table(file.label, f"a table divided by {SEPARATORS[found.separator]}", batches)
+    return roles.table(f"a table divided by {SEPARATORS[found.separator]}", batches)
 
 
 def count_titles(rows: Iterable[Sequence[str]], reading: Reading) -> None:
     reading.skip("line(s) above the header", sum(any(row) for row in rows))
-
-
-def tidied(
-    batches: Iterable[pl.DataFrame], header: Sequence[str], places: dict[str, int], reading: Reading
-) -> Iterator[pl.DataFrame]:
-    for batch in batches:
-        if header[places["time"]] and batch.schema["time"] == batch.schema["user"] == pl.String:
-            # Files joined end to end repeat their header.
-            again = (pl.col(role) == header[places[role]] for role in ("time", "user"))
-            batch = reading.leave_out(batch, pl.all_horizontal(again), "repeated header(s)")
-        yield columns.with_one_time(batch)

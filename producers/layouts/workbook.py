@@ -1,13 +1,14 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
 
 import fastexcel
 import polars as pl
 
 from producers.layouts import columns
-from producers.layouts.separated import count_titles, find_header, tidied
+from producers.layouts.separated import count_titles, find_header
 from producers.reading import delimited
 from producers.reading.files import ZIP_SIGNATURE, File, check_expansion, reporting_damage
 from producers.reading.limits import HEADER_SEARCH, MAX_SHEET_CELLS
@@ -39,34 +40,31 @@ def read(file: File, reading: Reading) -> Table:
     name = max(found, key=lambda name: found[name][0])
     place, label = found[name][1], f"{file.label}, sheet {name}"
     header = [cell.strip() for cell in tops[name][place]]
-    places = columns.roles(header, label, reading)
+    roles = columns.roles(header, label, reading)
     count_titles(tops[name][:place], reading)
     reading.skip("other sheet(s)", len(sheets) - 1)
-    rows = sheets[name].select(pl.nth(at).alias(role) for role, at in places.items())
+    rows = sheets[name].select(pl.nth(at).alias(role) for role, at in roles.places.items())
     rows = delimited.without_blanks(rows.with_row_index("line", 1)[place + 1 :])
-    batches = tidied(rows.iter_slices(BATCH_ROWS), header, places, reading)
-    return Table(label, f"a workbook's sheet {name}", batches, place="row")
+    return roles.table(f"a workbook's sheet {name}", rows.iter_slices(BATCH_ROWS), "row")
 
 
 def _check_workbook(file: File, content: bytes) -> None:
     """A sheet is read as a full grid, so one far-off cell could take all memory."""
     with reporting_damage(file.label), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_expansion(
-            file.label, sum(part.file_size for part in archive.infolist()), len(content)
-        )
-        for part in archive.namelist():
-            if part.startswith("xl/worksheets/") and part.endswith(".xml"):
-                sheet = pl.Series([archive.read(part).decode(errors="replace")])
-                # A cell that holds nothing but a style ends with "/>".
-                cells = sheet.str.extract_all(r'\sr="[A-Z]+\d+"(?:[^>]*[^/>])?>').explode()
-                letters = cells.str.extract("([A-Z]+)").drop_nulls().unique()
-                width = max((_column_number(name) for name in letters), default=0)
-                height = cells.str.extract(r"(\d+)").cast(pl.Float64).max()
-                if isinstance(height, float) and width * height > MAX_SHEET_CELLS:
-                    raise TagreuseError(
-                        f"{file.label} has a sheet that spans more than {MAX_SHEET_CELLS:,} "
-                        "cells, which is the limit. Save the table alone, or as CSV."
-                    )
+        parts = archive.infolist()
+        check_expansion(file.label, sum(part.file_size for part in parts), len(content))
+        for part in (it for it in parts if re.fullmatch(r"xl/worksheets/.*\.xml", it.filename)):
+            sheet = pl.Series([archive.read(part).decode(errors="replace")])
+            # A cell that holds nothing but a style ends with "/>".
+            cells = sheet.str.extract_all(r'\sr="[A-Z]+\d+"(?:[^>]*[^/>])?>').explode()
+            letters = cells.str.extract("([A-Z]+)").drop_nulls().unique()
+            width = max((_column_number(name) for name in letters), default=0)
+            height = cells.str.extract(r"(\d+)").cast(pl.Float64).max()
+            if isinstance(height, float) and width * height > MAX_SHEET_CELLS:
+                raise TagreuseError(
+                    f"{file.label} has a sheet that spans more than {MAX_SHEET_CELLS:,} cells, "
+                    "which is the limit. Save the table alone, or as CSV."
+                )
 
 
 def _column_number(letters: str) -> int:

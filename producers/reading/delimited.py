@@ -2,25 +2,21 @@
 
 import _csv
 import csv
-import functools
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ParamSpec
 
 import polars as pl
 
-from producers.prefetch import prefetched
+from producers.prefetch import one_ahead
 from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import flag
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
-PROSE = ("title", "text")
+PROSE = ("title", "hashtags")
 """Cells that may span lines. In any other, that is the mark of a quote left open."""
 WIDEST_REGULAR = 200
 """With more columns, the pattern of a regular row is slower than the `csv` module."""
-
-Arguments = ParamSpec("Arguments")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
@@ -58,29 +54,19 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _one_ahead(
-    split: Callable[Arguments, Iterator[pl.DataFrame]],
-) -> Callable[Arguments, Iterator[pl.DataFrame]]:
-    return functools.wraps(split)(lambda *args, **kwargs: prefetched(split(*args, **kwargs)))
-
-
-@_one_ahead
-def matches(blocks: Iterator[str], pattern: str, expected: str) -> Iterator[pl.DataFrame]:
+@one_ahead
+def matches(blocks: Iterator[str], pattern: str, form: str) -> Iterator[pl.DataFrame]:
     """Rows whose cells are the named groups of a regular expression."""
     line = 1
     for block in blocks:
-        lines = pl.read_lines(
-            block.encode(), name="raw", row_index_name="line", row_index_offset=line
-        )
+        lines = pl.read_lines(block.encode(), name="raw").with_row_index("line", line)
         line += lines.height
         raw = pl.col("raw").str.strip_chars()
-        cells = (
-            lines.filter(raw != "").select("line", raw.str.extract_groups(pattern)).unnest("raw")
-        )
-        yield flag(cells, pl.nth(1).is_null(), f"the row is not of the form {expected}")
+        cells = lines.filter(raw != "").select("line", raw.str.extract_groups(pattern))
+        yield flag(cells.unnest("raw"), pl.nth(1).is_null(), f"the row is not of the form {form}")
 
 
-@_one_ahead
+@one_ahead
 def rows(blocks: Iterator[str], dialect: Dialect) -> Iterator[pl.DataFrame]:
     """Rows of separated cells, without the blank ones.
 

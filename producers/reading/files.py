@@ -26,6 +26,8 @@ ZIP_SIGNATURE = b"PK\x03\x04"
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]", ".xz": rb"\xfd7zXZ\x00"}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+DAMAGE = (EOFError, OSError, ValueError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile,
+          zlib.error)  # fmt: skip
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
@@ -43,6 +45,8 @@ class File:
     """What messages call it."""
     open_stored: Callable[[], IO[bytes]]
     stored_size: int
+    owner: str = ""
+    """Whose archive it is part of."""
 
     @classmethod
     def at(cls, path: Path, root: Path | None = None) -> "File":
@@ -84,15 +88,7 @@ def reporting_damage(label: str) -> Iterator[None]:
     except (NotImplementedError, RuntimeError) as error:  # zipfile's ways to refuse a member
         cause = "a password" if "password" in str(error) else "a compression that we can't read"
         raise TagreuseError(f"{label} has {cause}. Unpack it first.") from error
-    except (
-        EOFError,
-        OSError,
-        ValueError,
-        lzma.LZMAError,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:
             raise TagreuseError(f"Can't read {label}: {error.strerror}.") from error
         raise TagreuseError(

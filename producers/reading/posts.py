@@ -17,33 +17,23 @@ from producers.reading.times import DayOrder
 from tagreuse_state.limits import MAX_TAGS_PER_POST
 from tagreuse_state.tags import normalise
 
-MACHINE_TAG = r"(?i)^no-tag$|-import|-export|sys:|system:|imported"
-"""What the paper's authors removed from Flickr, Delicious, CiteULike and BibSonomy."""
 BATCH_POSTS = 100_000
 
 
 def read_posts(tables: Iterable[Table], reading: Reading, order: DayOrder) -> pl.DataFrame:
     """The tables' posts, as `Dataset.posts` describes them."""
     vocabulary = Vocabulary()
-    read: list[Table] = []
     runs: list[pl.DataFrame] = []
     for table in tables:
         for rows in checked_rows(table, reading, order):
-            tags = (
-                _without_machine_tags(rows["tag"], reading)
-                if table.has_machine_tags
-                else rows["tag"]
-            )
-            rows = rows.with_columns(vocabulary.encode(tags), table=pl.lit(len(read), pl.UInt32))
-            runs.append(_fold(rows))
-        read.append(table)
+            number = pl.lit(len(reading.tables), pl.UInt32)
+            runs.append(_fold(rows.with_columns(vocabulary.encode(rows["tag"]), table=number)))
+        reading.tables.append(table)
     if not any(part.height for part in runs):
         return POST_SCHEMA.to_frame()
     spellings = vocabulary.by_code()
-    finished = (
-        _within_limit(_with_tags(part, spellings, reading), read, reading) for part in _joined(runs)
-    )
-    posts = _with_titles(pl.concat(finished), read)
+    parts = (_within_limit(_with_tags(it, spellings, reading), reading) for it in _joined(runs))
+    posts = _with_titles(pl.concat(parts), reading.tables)
     for name in posts.columns:  # one at a time, so that there are never two copies of all
         posts = posts.with_columns(posts[name].rechunk())
     if (spellings["spellings"] == spellings["tags"]).all():
@@ -70,12 +60,6 @@ class Vocabulary:
         return pl.DataFrame({"tags": tags, "spellings": spellings, "number": tags.rank("dense")})
 
 
-def _without_machine_tags(tags: pl.Series, reading: Reading) -> pl.Series:
-    machine = tags.str.strip_chars().str.contains(MACHINE_TAG).fill_null(False)
-    reading.skip("machine tag(s)", int(machine.sum()))
-    return tags.set(machine, None)
-
-
 def _key(rows: pl.DataFrame) -> list[str]:
     # A test post is never merged into a training post, which would give its tags away.
     return [name for name in ("user", "resource", "held_out") if name in rows]
@@ -91,7 +75,7 @@ def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
     last_time = pl.col("last_row_time" if "last_row_time" in rows else "time")
     optional: dict[str, pl.Expr] = {
         "title": pl.col("title").last(ignore_nulls=True),
-        "private": pl.col("private").any(),
+        "private": pl.col("private").max(),
     }
     return _by_post(
         rows,
@@ -113,7 +97,7 @@ def _joined(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Batches of posts, each in the place of its first run. This empties `parts`."""
     runs = pl.concat(parts, how="diagonal").with_row_index("post")
     parts.clear()
-    runs = runs.with_columns(pl.col(name).fill_null(False) for name in FLAGS if name in runs)
+    runs = runs.with_columns(pl.col("^held_out$").fill_null(False))
     hashes = runs.select(_key(runs)).hash_rows()  # only narrow the search
     in_order = hashes.sort()
     repeated = in_order.filter(in_order == in_order.shift()).unique()
@@ -143,11 +127,11 @@ def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> 
     return posts.drop("post", "tag").hstack(lists.drop("post"))
 
 
-def _within_limit(posts: pl.DataFrame, tables: list[Table], reading: Reading) -> pl.DataFrame:
+def _within_limit(posts: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     crowded = pl.col("tags").list.len() > MAX_TAGS_PER_POST
     found = posts.filter(crowded).select("table", "line")
     for index, line in found.iter_rows():
-        where = f"{tables[index].label}, {tables[index].place} {line}"
+        where = f"{reading.tables[index].label}, {reading.tables[index].place} {line}"
         reading.reject(where, f"the post has more tags than the limit of {MAX_TAGS_PER_POST:,}")
     return (posts.remove(crowded) if found.height else posts).drop("table", "line")
 
@@ -156,11 +140,7 @@ def _with_titles(posts: pl.DataFrame, tables: list[Table]) -> pl.DataFrame:
     title = pl.col("title") if "title" in posts else pl.lit(None, pl.String)
     if apart := [table.titles for table in tables if table.titles is not None]:
         titles = pl.concat(apart).filter(pl.col("title") != "").unique("resource", keep="last")
-        listed = pl.col("resource").replace_strict(
-            titles["resource"], titles["title"], default=None
-        )
+        mended = titles["title"].str.replace_all(UNDECODABLE, "\ufffd")
+        listed = pl.col("resource").replace_strict(titles["resource"], mended, default=None)
         title = title.fill_null(listed)
-    posts = posts.with_columns(title=title)
-    if posts["title"].str.contains(UNDECODABLE, literal=True).any():
-        return posts.with_columns(pl.col("title").str.replace_all(UNDECODABLE, "\ufffd"))
-    return posts
+    return posts.with_columns(title=title)

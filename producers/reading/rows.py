@@ -1,25 +1,25 @@
 """Checks a table's rows and gives their values the types that posts have."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator
 
 import polars as pl
 
 from producers.options import LoadOptions
-from producers.reading.table import Reading, Table, flag, quoted
-from producers.reading.tag_lists import TagLists, hashtags
+from producers.reading.hashtags import hashtags
+from producers.reading.privacy import LEVELS, PRIVACY, TRUTH
+from producers.reading.table import Layout, Reading, Table, flag, quoted
+from producers.reading.tag_lists import TagLists
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import ROUNDED, DayOrder, Times
 from producers.reading.values import series
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import LATEST_TIME, MAX_FIELD_LENGTH, MAX_TAG_LENGTH
 
-TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0", ""], False
-)
 TIMES = ("time", "last_row_time")
 FLAGS = ("private", "held_out")
-LENGTH_LIMITS = dict.fromkeys(["user", "resource", "title"], MAX_FIELD_LENGTH)
+NAMES = ("user", "resource", "title")
 
 
 def in_sample(users: pl.Series, options: LoadOptions) -> pl.Series:
@@ -39,43 +39,63 @@ def checked_rows(table: Table, reading: Reading, order: DayOrder) -> Iterator[pl
 
     There is a row for each tag. A row without any stays, with an empty or null `tag`.
     """
-    options = reading.options
-    times = Times(reading, order, options.time_unit, table.time_unit)
-    lists = TagLists(reading, table.label, options.tag_separator or table.tag_separator)
+    options, layout = reading.options, table.layout
+    times = Times(reading, order, layout.time_unit)
+    lists = TagLists(reading, table.label, options.tag_separator or layout.tag_separator)
+    for rows in _once_understood(table, reading, times, lists):
+        written = rows.select("line", "^(last_row_)?time$")
+        rows = _check_text(_with_tags(rows, lists), layout)
+        rows = _check_flags(_check_times(rows, times))
+        if order.doubtful and not order.where:
+            doubted = pl.all().cast(pl.String).str.contains(order.doubtful, literal=True)
+            lines = written.filter(pl.any_horizontal(doubted))
+            order.where = f"{table.label}, {table.place} {lines['line'].first()!s}"
+        rows = reading.sound(rows.drop("tagged"), table.label, table.place)
+        if rows.schema["tag"] == pl.List:
+            rows = rows.explode("tag", empty_as_null=True)
+        else:
+            rows = rows.with_columns(pl.col("tag").fill_null(""))
+        rows = _with_special_tags(rows, layout, reading)
+        if table.held_out is not None:
+            rows = rows.with_columns(held_out=table.held_out)
+        yield rows.drop("held_out", strict=False) if options.ignore_split else rows
+
+
+def _once_understood(
+    table: Table, reading: Reading, times: Times, lists: TagLists
+) -> Iterator[pl.DataFrame]:
+    """The sampled rows. A batch waits as long as a later one could change how it is read."""
+    options, waiting = reading.options, deque[pl.DataFrame]()
     for batch in table.batches:
-        rows = _as_text(batch, table.label)
-        if "simulated" in rows:
-            reading.simulated |= TRUTH.get(str(rows["simulated"].first()).lower(), False)
-            rows = rows.drop("simulated")
-        if "resource" not in rows.columns:
-            numbers = pl.int_range(pl.len()) + reading.rows + 1
-            rows = rows.with_columns(resource=numbers.cast(pl.String))
+        rows = _as_text(batch, table)
         reading.rows += rows.height
-        rows = _with_tags(rows, lists, options)
+        if "simulated" in rows:
+            marks = rows.drop_in_place("simulated").str.to_lowercase().unique()
+            reading.simulated |= any(map(TRUTH.get, marks))
+        if options.user or "user" not in rows:
+            rows = rows.with_columns(user=pl.lit(options.user or table.owner))
+        elif not table.layout.personal:
+            reading.personal = False
+        if "resource" not in rows:
+            place = pl.int_range(pl.len()) + reading.numbered + 1
+            rows = rows.with_columns(resource=place.cast(pl.String))
+        reading.numbered += rows.height
+        lists.observe(rows)
         if options.sample_users < 1:
             kept = in_sample(rows["user"], options).fill_null(True)
             if "problem" in rows:  # such a row may be anyone's
                 kept |= rows["problem"].is_not_null()
             reading.skip("row(s) of users outside the sample", int((~kept).sum()))
             rows = rows.filter(kept)
-        if rows.height:
-            written = rows.select("line", "^(last_row_)?time$")
-            rows = _check_flags(_check_times(_check_text(rows), times))
-            if order.doubtful and not order.where:
-                doubted = pl.all().cast(pl.String).str.contains(order.doubtful, literal=True)
-                lines = written.filter(pl.any_horizontal(doubted))
-                order.where = f"{table.label}, {table.place} {lines['line'].first()!s}"
-            rows = reading.sound(rows.drop("tagged"), table.label, table.place)
-            if rows.schema["tag"] == pl.List:
-                rows = rows.explode("tag", empty_as_null=True)
-            else:
-                rows = rows.with_columns(pl.col("tag").fill_null(""))
-            if table.held_out is not None:
-                rows = rows.with_columns(held_out=table.held_out)
-            yield rows.drop("held_out", strict=False) if options.ignore_split else rows
+        numbers = {f"{name}_number": times.observe(rows[name]) for name in TIMES if name in rows}
+        waiting.extend([rows.with_columns(**numbers)] if rows.height else [])
+        while waiting and not (lists.seen or times.undecided()):
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
 
 
-def _as_text(rows: pl.DataFrame, label: str) -> pl.DataFrame:
+def _as_text(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     def text(values: pl.Series) -> pl.Series:
         if values.dtype.is_float():  # an id column with a gap in it
             whole = values.cast(pl.Int64, strict=False)
@@ -85,8 +105,11 @@ def _as_text(rows: pl.DataFrame, label: str) -> pl.DataFrame:
 
     for name, dtype in rows.schema.items():
         try:
+            if dtype in (pl.Struct, pl.List(pl.Struct)):
+                rows = rows.with_columns(series(rows[name].to_list(), name).alias(name))
+                dtype = rows.schema[name]
             if name in ("tag", "tags") and dtype in (pl.List, pl.Array):
-                rows = rows.with_columns(_as_text_lists(rows[name]))
+                rows = rows.with_columns(rows[name].cast(pl.List(pl.String)))
             elif dtype.is_nested():
                 raise pl.exceptions.InvalidOperationError
             elif name in TIMES and (dtype.is_numeric() or dtype in (pl.Datetime, pl.Date)):
@@ -94,80 +117,91 @@ def _as_text(rows: pl.DataFrame, label: str) -> pl.DataFrame:
             elif name != "line" and dtype != pl.String:
                 rows = rows.with_columns(text(rows[name]))
         except (pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
-            raise TagreuseError(f"{label}: the {name} column holds {dtype}, not text.") from None
-    stripped = pl.col(name for name in LENGTH_LIMITS if name in rows.columns).str.strip_chars()
-    return rows.with_columns(pl.when(stripped != "").then(stripped))
+            cause = f"the {name} column holds {dtype}, not text"
+            raise TagreuseError(f"{table.label}: {cause}.") from None
+    names = pl.col(name for name in NAMES if name in rows)
+    if not table.layout.verbatim:
+        rows = rows.with_columns(names.str.strip_chars())
+        rows = rows.with_columns(pl.col("^title$").str.replace_all(UNDECODABLE, "\ufffd"))
+    return rows.with_columns(pl.when(names != "").then(names))
 
 
-def _as_text_lists(lists: pl.Series) -> pl.Series:
-    if lists.dtype == pl.List(pl.String) or not lists.explode().dtype.is_nested():
-        return lists.cast(pl.List(pl.String))
-    return series(lists.to_list()).alias(lists.name)
-
-
-def _with_tags(rows: pl.DataFrame, lists: TagLists, options: LoadOptions) -> pl.DataFrame:
+def _with_tags(rows: pl.DataFrame, lists: TagLists) -> pl.DataFrame:
     """With `tag` as text or a list, and `tagged`, which says whether there is any."""
-    if "text" in rows.columns:
-        rows = rows.with_columns(tag=hashtags(pl.col("text"))).drop("text")
-    elif "tags" in rows.columns or options.tag_separator:
-        rows = rows.rename({"tag": "tags"}, strict=False)
-        tags = lists.split(rows) if rows.schema["tags"] == pl.String else rows["tags"]
-        rows = rows.with_columns(tag=tags).drop("tags")
-    return rows.with_columns(tagged=_any_tag(rows, pl.element().str.len_bytes() > 0))
-
-
-def _any_tag(rows: pl.DataFrame, test: pl.Expr) -> pl.Series:
+    if "hashtags" in rows.columns:
+        rows = rows.with_columns(tag=hashtags(rows["hashtags"])).drop("hashtags")
+    elif "tags" in rows.columns or lists.separator:
+        cells = rows["tags" if "tags" in rows.columns else "tag"]
+        tags = lists.split(cells) if cells.dtype == pl.String else cells
+        rows = rows.drop(cells.name).with_columns(tag=tags)
     tags = rows["tag"]
-    lists = tags if tags.dtype == pl.List else tags.reshape((-1, 1)).arr.to_list()
+    tagged = _any(tags, pl.element() != "") if tags.dtype == pl.List else tags != ""
+    return rows.with_columns(tagged=tagged.fill_null(False))
+
+
+def _with_special_tags(rows: pl.DataFrame, layout: Layout, reading: Reading) -> pl.DataFrame:
+    """A hidden tag makes its post private, as privacy is by post. A program's marker goes."""
+    if layout.hidden and (hidden := rows["tag"].str.contains(layout.hidden)).any():
+        reading.note("a post with a hidden tag is private as a whole")
+        rows = rows.with_columns(private=pl.coalesce(pl.when(hidden).then(True), "^private$"))
+    if layout.markers:
+        marker = rows["tag"].str.strip_chars().str.contains(layout.markers).fill_null(False)
+        reading.skip("machine tag(s)", int(marker.sum()))
+        rows = rows.with_columns(rows["tag"].set(marker, None))
+    return rows
+
+
+def _any(cells: pl.Series, test: pl.Expr) -> pl.Series:
+    """Whether a cell's text passes the test, or any text in its list."""
+    lists = cells if cells.dtype == pl.List else cells.reshape((-1, 1)).arr.to_list()
     return lists.list.eval(test).list.any().fill_null(False)
 
 
-def _check_text(rows: pl.DataFrame) -> pl.DataFrame:
+def _check_text(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """A row without tags gives nothing to a post, so nothing in it can be wrong."""
-    tagged = pl.col("tagged")
-    undecodable = "holds bytes that are not text in the file's encoding (see --encoding)"
-    for name in ("user", "resource"):
-        rows = flag(rows, tagged & pl.col(name).is_null(), f"the {name} is missing")
-        broken = pl.col(name).str.contains(UNDECODABLE, literal=True)
-        rows = flag(rows, tagged & broken, f"the {name} {undecodable}")
-    for name, limit in LENGTH_LIMITS.items():
-        if name in rows.columns and rows.select(pl.col(name).str.len_bytes().max() > limit).item():
-            cause = f"the {name} is longer than the limit of {limit:,} characters"
-            rows = flag(rows, tagged & (pl.col(name).str.len_chars() > limit), cause)
-    tags = rows["tag"].explode() if rows.schema["tag"] == pl.List else rows["tag"]
-    if (tags.str.len_bytes() > MAX_TAG_LENGTH).any():
-        long = _any_tag(rows, pl.element().str.strip_chars().str.len_chars() > MAX_TAG_LENGTH)
-        cause = f"a tag is longer than the limit of {MAX_TAG_LENGTH:,} characters"
-        rows = flag(rows, pl.lit(long), cause)
-    if tags.str.contains(UNDECODABLE, literal=True).any():
-        broken_tags = _any_tag(rows, pl.element().str.contains(UNDECODABLE, literal=True))
-        rows = flag(rows, pl.lit(broken_tags), f"a tag {undecodable}")
+    tagged, text = pl.col("tagged"), pl.element()
+    for cells in rows.select(name for name in (*NAMES, "tag") if name in rows):
+        name, texts = cells.name, cells.explode() if cells.dtype == pl.List else cells
+        which = "a tag" if name == "tag" else f"the {name}"
+        limit = MAX_TAG_LENGTH if name == "tag" else MAX_FIELD_LENGTH
+        if name in ("user", "resource") and cells.has_nulls():
+            rows = flag(rows, tagged & cells.is_null(), f"{which} is missing")
+        if (texts.str.len_bytes() > limit).any():
+            long = tagged & _any(cells, text.str.strip_chars().str.len_chars() > limit)
+            rows = flag(rows, long, f"{which} is longer than the limit of {limit:,} characters")
+        if not layout.verbatim and texts.str.contains(UNDECODABLE, literal=True).any():
+            cause = f"{which} holds bytes that are not text in the file's encoding (see --encoding)"
+            rows = flag(rows, tagged & _any(cells, text.str.contains(UNDECODABLE)), cause)
     return rows
 
 
 def _check_times(rows: pl.DataFrame, times: Times) -> pl.DataFrame:
     for name in (name for name in TIMES if name in rows.columns):
-        rows = rows.with_columns(seconds=times.seconds(rows[name]))
+        rows = rows.with_columns(seconds=times.seconds(rows[name], rows[f"{name}_number"]))
         seconds, written = pl.col("seconds"), pl.col(name).cast(pl.String).str.strip_chars()
-        cause = (
-            pl.when(written.fill_null("").is_in(["", "NaN"]))
-            .then(pl.lit("the time is missing"))
-            .when(written.str.contains(ROUNDED))
-            .then(pl.format("a spreadsheet has rounded the time to {}", quoted(written)))
-            .when(seconds.is_null())
-            .then(pl.format("{} is not a time", quoted(written)))
-            .otherwise(pl.format("the time {} is after the year 2200", quoted(written)))
-        )
+        causes = {
+            "the time is missing": written.fill_null("").is_in(["", "NaN"]),
+            "a spreadsheet has rounded the time to {}": written.str.contains(ROUNDED),
+            "{} is a year, not a time (see --time-column)": written.str.contains(r"^\d{4}(\.0)?$"),
+            "{} is not a time": seconds.is_null(),
+            "the time {} is after the year 2200": seconds.is_not_null(),
+        }
+        form = pl.coalesce(pl.when(holds).then(pl.lit(it)) for it, holds in causes.items())
+        cause = form.str.split("{}").list.join(quoted(written))
         wrong = seconds.is_null() | (seconds > LATEST_TIME)
         rows = flag(rows, pl.col("tagged") & wrong, cause)
-        rows = rows.with_columns(pl.when(~wrong).then(seconds).alias(name)).drop("seconds")
-    return rows
+        rows = rows.with_columns(pl.when(~wrong).then(seconds).alias(name))
+    return rows.drop("seconds", "^.*_number$")
 
 
 def _check_flags(rows: pl.DataFrame) -> pl.DataFrame:
-    for name in (name for name in FLAGS if name in rows.columns):
-        written = pl.col(name).str.strip_chars().str.to_lowercase().fill_null("")
-        truth = written.replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
-        cause = pl.format(f"{name} is {{}}, not true or false", quoted(pl.col(name)))
-        rows = flag(rows, truth.is_null(), cause).with_columns(truth)
-    return rows
+    """A post is private if any column says so, and null if none says anything."""
+    for name, meanings in (PRIVACY | {"held_out": TRUTH}).items():
+        if name in rows.columns:
+            written = pl.col(name).str.strip_chars().str.to_lowercase()
+            truth = written.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+            known = "an audience, such as public or private" if name in LEVELS else "true or false"
+            cause = pl.format(f"{name} is {{}}, not {known}", quoted(pl.col(name)))
+            rows = flag(rows, truth.is_null() & (written != ""), cause).with_columns(truth)
+    said = [name for name in rows.columns if name in PRIVACY]
+    return rows.select(pl.exclude(said), private=pl.max_horizontal(said)) if said else rows

@@ -13,26 +13,42 @@ BATCH_ROWS = 250_000
 
 
 @dataclass(frozen=True)
+class Layout:
+    """What is known of a kind of file."""
+
+    name: str
+    tag_separator: str | None = None
+    markers: str | None = None
+    """A pattern for what a program wrote among the tags."""
+    hidden: str | None = None
+    """A pattern for the tags that the source shows to their user alone."""
+    time_unit: str | None = None
+    verbatim: bool = False
+    """Whether spaces around a name or title are part of it."""
+    personal: bool = False
+    """Whether it is one person's even though it names its user."""
+
+
+@dataclass(frozen=True)
 class Table:
     """The rows of one file, in batches.
 
-    A batch has the columns `line`, `user`, `time`, and one of `tag` (text), `tags` (a list, or
-    text that holds a list) and `text` (with hashtags). It may have `resource`, `title`,
-    `private`, `held_out`, `simulated` and `last_row_time`, and `problem`, which says why a row
-    is malformed. Values may be of any type that a table can give them.
+    A batch has the columns `line`, `time`, and one of `tag` (text), `tags` (a list, or text that
+    holds a list) and `hashtags` (text that has some). It may have `user`, `resource`, `title`,
+    those of `PRIVACY`, `held_out`, `simulated` and `last_row_time`, and `problem`, which says why
+    a row is malformed. Values may be of any type that a table can give them.
     """
 
     label: str
-    layout: str
+    layout: Layout
     batches: Iterable[pl.DataFrame]
     place: str = "line"
     """What `line` counts."""
-    time_unit: str | None = None
-    tag_separator: str | None = None
-    has_machine_tags: bool = False
     titles: pl.DataFrame | None = None
     """Columns `resource` and `title`, where the source keeps titles apart."""
     held_out: bool | None = None
+    owner: str = "frame"
+    """The user, if the rows name none."""
 
 
 @dataclass
@@ -40,17 +56,21 @@ class Reading:
     """One load: its options, and what it has to tell the user."""
 
     options: LoadOptions
+    tables: list[Table] = field(default_factory=list)
     rows: int = 0
+    numbered: int = 0
+    """Rows that were given a number as their resource."""
     skipped: Counter[str] = field(default_factory=Counter)
     findings: dict[str, None] = field(default_factory=dict)
     first_problem: str | None = None
     simulated: bool = False
+    personal: bool = True
     tag_separator: str | None = None
     """What divided the tags of an earlier file."""
 
     def note(self, finding: str) -> None:
         """Record how the source was understood."""
-        self.findings[finding] = None
+        self.findings.update({finding: None} if finding else {})
 
     def skip(self, what: str, count: int = 1) -> None:
         """Count what is left out. In `what`, `(s)` marks the plural."""

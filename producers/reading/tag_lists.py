@@ -2,8 +2,9 @@
 
 import ast
 import json
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -12,37 +13,49 @@ from tagreuse_state.errors import TagreuseError
 
 BRACKETED = r"""(?s)^(?:\[\s*(?:["'].*)?\]|\{.*\})$"""
 """A list as JSON, Python or PostgreSQL writes it."""
+JSON_LIST = r'^\[(".*")?\]$'
 ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*"""
 WORD = r'"[^"]+"|\S+'
 STACK_EXCHANGE = "><"
-MARKS = [STACK_EXCHANGE, ",", ";", "|", "\n"]
-
-
-def hashtags(text: pl.Expr) -> pl.Expr:
-    """Words after a #, except numbers, and except in links, entities and other words."""
-    found = text.str.extract_all(r"://\S+|[\w&]?[#＃]\w+")  # noqa: RUF001
-    is_tag = pl.element().str.contains(r"^[#＃]\w*\p{L}")  # noqa: RUF001
-    return found.list.eval(pl.element().filter(is_tag).str.slice(1))
+MARKS = {STACK_EXCHANGE: "^<.+>$", ",": ",", ";": ";", "|": r"\|", "\n": "\n"}
+LOOSELY_BRACKETED = r"(?s)^\[.*\]$"
+"""A list that doesn't quote its items, if most cells are like it."""
 
 
 @dataclass
 class TagLists:
-    """Splits one table's cells, at a separator that is given or that its first lists show."""
+    """Splits one table's cells, at a separator that is given or that all of its cells show."""
 
     reading: Reading
     label: str
     separator: str | None
+    seen: Counter[str] = field(default_factory=Counter)
+    posts: list[pl.Series] = field(default_factory=list)
+    """A hash of each row's user and resource."""
 
-    def split(self, rows: pl.DataFrame) -> pl.Series:
+    def observe(self, rows: pl.DataFrame) -> None:
+        """Take in what a batch shows. Once anything is `seen`, `split` must wait for the last."""
+        if self.separator or rows.schema.get("tags") != pl.String:
+            return
         cells = rows["tags"].str.strip_chars()
-        bracketed = cells.str.contains(BRACKETED).fill_null(False)
-        if (loosely := cells.str.contains(r"(?s)^\[.*\]$")).sum() * 2 >= cells.count():
-            bracketed |= loosely.fill_null(False)  # these lists don't quote their items
-        if self.separator or not bracketed.any():
-            self.separator = self.separator or self._find_separator(rows, cells)
+        loose = cells.str.contains(LOOSELY_BRACKETED)
+        plain = cells.filter(~loose & ~cells.str.contains(BRACKETED))
+        patterns = MARKS | {"space": r"^[^,;|<\n]*[^\S\n][^,;|\n]*$"}
+        self.seen.update({mark: int(plain.str.contains(it).sum()) for mark, it in patterns.items()})
+        self.seen.update(cells=int((cells != "").sum()), loose=int(loose.sum()))
+        self.posts.append(rows.select("user", "resource").hash_rows())
+
+    def split(self, cells: pl.Series) -> pl.Series:
+        cells = cells.str.strip_chars()
+        if self.separator == "none" and not self.seen:
             return self._at_separator(cells)
-        others = self.split(rows.with_columns(cells.set(bracketed, None)))
-        return _items(cells).zip_with(bracketed, others)
+        self.separator = self.separator or self._find_separator()
+        lists = BRACKETED if self.seen else JSON_LIST
+        if self.seen["loose"] * 2 >= self.seen["cells"] > 0:
+            lists += f"|{LOOSELY_BRACKETED}"
+        bracketed = cells.str.contains(lists).fill_null(False)
+        others = self._at_separator(cells)
+        return _items(cells).zip_with(bracketed, others) if bracketed.any() else others
 
     def _at_separator(self, cells: pl.Series) -> pl.Series:
         if self.separator in (None, "none"):
@@ -54,17 +67,14 @@ class TagLists:
             return cells.str.extract_all("[^<>|]+")
         return cells.str.split(self.separator).list.filter(pl.element() != "")
 
-    def _find_separator(self, rows: pl.DataFrame, cells: pl.Series) -> str | None:
-        counts = {mark: int(cells.str.contains(mark, literal=True).sum()) for mark in MARKS}
-        counts[STACK_EXCHANGE] = int(cells.str.contains("^<.+>$").sum())
-        mark = max(counts, key=counts.__getitem__)
-        spaced = int((cells.str.contains(r"\s") & ~cells.str.contains(mark, literal=True)).sum())
-        if not counts[mark] and not spaced:
-            return None
-        earlier = self.reading.tag_separator
-        if earlier and (earlier == mark or not counts[mark]):
+    def _find_separator(self) -> str:
+        mark, earlier = max(MARKS, key=self.seen.__getitem__), self.reading.tag_separator
+        marked, spaced = self.seen[mark], self.seen["space"]
+        if not marked and not spaced:
+            return "none"
+        if earlier and (earlier == mark or not marked):
             return earlier  # a small test file may show too little by itself
-        found = self.reading.tag_separator = self._likeliest(rows, mark, counts[mark], spaced)
+        found = self.reading.tag_separator = self._likeliest(mark, marked, spaced)
         if earlier not in (None, found) and {earlier, found} & {"space", "none"}:
             raise TagreuseError(
                 f"{self.label}: {found!r} seems to divide the tags here, but {earlier!r} in an "
@@ -72,10 +82,10 @@ class TagLists:
             )
         return found
 
-    def _likeliest(self, rows: pl.DataFrame, mark: str, marked: int, spaced: int) -> str:
-        post = [name for name in ("user", "resource") if name in rows.columns]
-        repeats = rows.height - rows.n_unique(post) if len(post) == 2 else 0
-        if repeats > marked and repeats * 5 > rows.height:
+    def _likeliest(self, mark: str, marked: int, spaced: int) -> str:
+        posts = pl.concat(self.posts)
+        repeats = posts.len() - posts.n_unique()
+        if repeats > marked and repeats * 5 > posts.len():
             self.reading.note("one tag a row")
             return "none"
         if not marked:

@@ -1,6 +1,7 @@
 """From times, as tables hold them, to Unix seconds. A time without a zone is in UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -9,11 +10,19 @@ from tagreuse_state.limits import LATEST_TIME
 
 DAY = 86_400
 SPREADSHEET_1970 = 25_569
-SPREADSHEET_2100 = 73_051
+YEARS = (1500, 2200)
+GUESSES = {
+    (SPREADSHEET_1970, 73_051): ("days", "a spreadsheet's day numbers (else pass --time-unit s)"),
+    (19e6, 22e6): ("dates", "YYYYMMDD (else pass --time-unit s)"),
+    (19e12, 22e12): ("dates", "YYYYMMDDhhmmss"),
+    (0, 365 * DAY): ("by size", "Unix seconds, which puts them in 1970"),
+}
+"""If all of a table's numbers lie in one of these spans, what they count and what to say."""
 YEAR_1000 = -30_610_224_000
 ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 CLOCK = (
-    r"(?i)(?:^|[T\s])(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?"
+    r"(?i)(?:^|[T\s])(?<hour>\d\d?):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d|60)(?:[.,](?<fraction>\d{1,6})\d*)?)?"
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?\s*"
     r"(?:(?<sign>[+-])(?<zone_hours>[01]?\d):?(?<zone_minutes>[0-5]\d)?)?(?:$|[\s,])"
 )
@@ -39,73 +48,65 @@ class Times:
 
     reading: Reading
     order: DayOrder
-    unit: str | None
-    """What numbers count. Unless the user says, the first numbers settle it."""
     usual_unit: str | None
     """The layout's own unit, if it has one."""
+    ends: list[float] = field(default_factory=list)
+    """The least and the greatest number so far."""
 
-    def seconds(self, values: pl.Series) -> pl.Series:
+    def observe(self, values: pl.Series) -> pl.Series:
+        """The values that are numbers. Unless the user says, all of them settle what they count."""
+        numbers = _numbers(values)
+        if numbers.count() and not self.reading.options.time_unit:
+            ends: list[Any] = [numbers.min(), numbers.max(), *self.ends]
+            self.ends = [min(ends), max(ends)]
+        return numbers
+
+    def _guess(self) -> tuple[str, str] | None:
+        # As milliseconds, such numbers would all be in early 1970.
+        guesses = {(7e8, LATEST_TIME): ("s", "seconds")} if self.usual_unit == "ms" else {}
+        for (least, greatest), guess in (guesses if self.usual_unit else GUESSES).items():
+            if self.ends and least <= self.ends[0] and self.ends[1] <= greatest:
+                return guess
+        return None
+
+    def _has_years(self) -> bool:
+        """Beside smaller numbers, 2012 is just a count."""
+        return not self.usual_unit and bool(self.ends) and YEARS[0] <= self.ends[0] <= YEARS[1]
+
+    def undecided(self) -> bool:
+        """Whether a later number could change what those so far mean."""
+        return bool(self._guess()) or self._has_years()
+
+    def seconds(self, values: pl.Series, numbers: pl.Series) -> pl.Series:
         """Null where a value is no time."""
         if values.dtype in (pl.Datetime, pl.Date):
             return _epoch(values)
-        if values.dtype.is_numeric():
-            return self._from_numbers(values.cast(pl.Float64))
-        text = values.cast(pl.String).str.strip_chars()
-        seconds = self._from_numbers(text.cast(pl.Float64, strict=False))
-        rounded = text.str.contains("E+", literal=True)
-        if rounded.any():
-            seconds = seconds.set(text.str.contains(ROUNDED).fill_null(False), None)
-        for parse in (_from_iso, self._from_formatted_numbers, self._from_words):
-            if seconds.null_count() > text.null_count():
-                unread = (seconds.is_null() & text.is_not_null()).arg_true()
-                seconds.scatter(unread, parse(text.gather(unread)))
+        seconds = self._from_numbers(numbers)
+        for parse in (_from_iso, self._from_words):
+            if values.dtype == pl.String and seconds.null_count() > values.null_count():
+                unread = (seconds.is_null() & values.is_not_null()).arg_true()
+                seconds.scatter(unread, parse(values.gather(unread).str.strip_chars()))
         return seconds
 
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
-        numbers = numbers.fill_nan(None)
-        if numbers.null_count() == numbers.len():
-            return numbers
-        self.unit = self.unit or self._guess_unit(numbers.drop_nulls())
-        value = pl.first()
-        if self.unit == "dates":
-            return _epoch(_compact_dates(numbers))
-        if self.unit == "days":
+        value, unit = pl.first(), self.reading.options.time_unit or self.usual_unit or "by size"
+        if guess := self._guess():
+            unit = guess[0]
+            self.reading.note(f"times as {guess[1]}")
+        if unit == "dates":
+            digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
+            return _parse(digits, ["%Y%m%d%H%M%S"])
+        if unit == "days":
             seconds = ((value - SPREADSHEET_1970) * DAY).round(3)
-        elif self.unit == "by size":
+        elif unit == "by size":
             # From 1973 to 2200, the ranges of the four units don't meet.
             seconds = pl.when(value.abs() < 1e11).then(value)
             for per_second in (1e3, 1e6, 1e9):
                 seconds = seconds.when(value.abs() < 1e11 * per_second).then(value / per_second)
         else:
-            seconds = value / {"s": 1, "ms": 1000}[self.unit]
-        return numbers.to_frame().select(pl.when(value.is_finite()).then(seconds)).to_series()
-
-    def _guess_unit(self, numbers: pl.Series) -> str:
-        if self.usual_unit:  # as milliseconds, these would all be in early 1970
-            return "s" if numbers.is_between(7e8, LATEST_TIME).all() else self.usual_unit
-        if numbers.is_between(SPREADSHEET_1970, SPREADSHEET_2100).all():
-            self.reading.note("times as a spreadsheet's day numbers (else pass --time-unit s)")
-            return "days"
-        starts_with_year = numbers.is_between(19e6, 22e6) | numbers.is_between(19e12, 22e12)
-        if starts_with_year.all() and _compact_dates(numbers).null_count() * 2 < numbers.len():
-            self.reading.note("times as YYYYMMDD (else pass --time-unit s)")
-            return "dates"
-        if numbers.is_between(0, 365 * DAY).all():  # perhaps years, or a count
-            self.reading.note("times as Unix seconds, which puts them in 1970")
-        return "by size"
-
-    def _from_formatted_numbers(self, text: pl.Series) -> pl.Series:
-        value = pl.first()
-        grouped = value.str.contains(r"^-?\d{1,3}(?:[,.'’\s]\d{3}){2,}$")
-        plain = (
-            pl.when(grouped)
-            .then(value.str.replace_all(r"[^-\d]", ""))
-            .when(value.str.contains(r"^\d{4,},\d+$"))
-            .then(value.str.replace(",", "."))
-        )
-        return self._from_numbers(
-            text.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
-        )
+            seconds = value / {"s": 1, "ms": 1000}[unit]
+        sound = value.is_finite() & (value > YEARS[1] if self._has_years() else True)
+        return numbers.to_frame().select(pl.when(sound).then(seconds)).to_series()
 
     def _from_words(self, text: pl.Series) -> pl.Series:
         """Any date, with or without a clock time somewhere in it."""
@@ -115,7 +116,7 @@ class Times:
         )
         dates = spelled.str.replace(CLOCK, " ")
         days = dates.unique(maintain_order=True)
-        seconds = dates.replace_strict(days, self._midnights(days)) + _clock_seconds(spelled)
+        seconds = _with_clock(dates.replace_strict(days, self._midnights(days)), spelled)
         return text.replace_strict(distinct, seconds)
 
     def _midnights(self, days: pl.Series) -> pl.Series:
@@ -131,13 +132,26 @@ class Times:
         day_first = _parse(parts, ["%d/%m/%y", "%d/%m/%Y"])
         month_first = _parse(parts, ["%m/%d/%y", "%m/%d/%Y"])
         if self.order.day_first is None:
-            if lead := month_first.null_count() - day_first.null_count():
-                self.order.day_first = lead > 0
+            if (proofs := day_first.filter(day_first.is_null() != month_first.is_null())).len():
+                self.order.day_first = proofs[0] is not None
             elif (differ := day_first.ne_missing(month_first)).any():
                 self.order.doubtful = self.order.doubtful or days.filter(differ)[0].strip()
         if self.order.day_first is not None and (day_first.count() or month_first.count()):
             self.reading.note(f"dates with the {'day' if self.order.day_first else 'month'} first")
         return plain.fill_null(month_first if self.order.day_first is False else day_first)
+
+
+def _numbers(values: pl.Series) -> pl.Series:
+    """Null where a value is no number, however a spreadsheet may have formatted it."""
+    numbers = values.cast(pl.Float64, strict=False).fill_nan(None)
+    if values.dtype != pl.String:
+        return numbers if values.dtype.is_numeric() else numbers.clear(values.len())
+    formatted = values.str.contains(r"^\s*-?\d*[,.'’\s][\d,.'’\s]*$|E\+").arg_true()
+    text = values.gather(formatted).str.strip_chars().str.replace(ROUNDED, "")
+    grouped = text.str.contains(r"^-?\d{1,3}(?:[,.'’\s]\d{3}){2,}$")
+    text = text.str.replace_all(r"[^-\d]", "").zip_with(grouped, text)
+    text = text.str.replace(r"^(\d{4,}),(\d+)$", "$1.$2")
+    return numbers.scatter(formatted, text.cast(pl.Float64, strict=False))
 
 
 def _epoch(moments: pl.Series) -> pl.Series:
@@ -159,23 +173,13 @@ def _from_iso(text: pl.Series) -> pl.Series:
     return _parse(text, [iso for iso in ISO_FORMATS if _parse(text.head(3), [iso]).count()])
 
 
-def _compact_dates(numbers: pl.Series) -> pl.Series:
-    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
-    return digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
-
-
-def _clock_seconds(text: pl.Series) -> pl.Series:
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-    half = pl.col("half").str.to_lowercase()
-    hour = (
-        pl.when(half.is_null())
-        .then(number("hour"))
-        .otherwise(number("hour") % 12 + 12 * (half == "p"))
-    )
-    zone = number("zone_hours") * 3600 + number("zone_minutes") * 60
-    seconds = hour * 3600 + number("minute") * 60 + number("second")
-    in_utc = seconds + pl.when(pl.col("sign") == "-").then(zone).otherwise(-zone)
-    clocks = text.str.extract_groups(CLOCK).struct.unnest()
-    return clocks.select(pl.when(number("hour") <= 24).then(in_utc)).to_series()
+def _with_clock(midnights: pl.Series, text: pl.Series) -> pl.Series:
+    parts = text.str.extract_groups(CLOCK).struct.unnest()
+    parts = parts.with_columns(pl.col("fraction").str.pad_end(6, "0"))
+    parts = parts.with_columns(pl.exclude("half", "sign").cast(pl.Int64, strict=False).fill_null(0))
+    half, hour = pl.col("half").str.to_lowercase(), pl.col("hour")
+    minutes = (hour % 12 + 12 * (half == "p")).fill_null(hour) * 60 + pl.col("minute")
+    zone = pl.col("zone_hours") * 60 + pl.col("zone_minutes")
+    in_utc = minutes + pl.when(pl.col("sign") == "-").then(zone).otherwise(-zone)
+    seconds = in_utc * 60 + pl.col("second") + midnights + pl.col("fraction") / 1e6
+    return parts.select(pl.when(hour <= 24).then(seconds)).to_series()

@@ -9,15 +9,24 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from producers.reading.text import UNDECODABLE
+from producers.reading.privacy import PRIVACY
+from producers.reading.text import MARK, UNDECODABLE
 
-NAME_KEYS = ("name", "tag", "text", "username", "screen_name", "id")
-"""Where an object has its text, as in `"user": {"id": 7}` or `"tags": [{"name": "a"}]`."""
+NAME_KEYS = ["name", "tag", "text", "title", "id"]
+"""Where an object has its text, as in `"tags": [{"name": "a"}]`."""
+UNIQUE_KEYS = ["acct", "login", "username", "userName", "screen_name", "screenName", "handle",
+               "id", "id_str", "user_id", "userId", "account_id", "accountId", "uid", "uuid", "did",
+               "email", "url", "uri", "name"]  # fmt: skip
+"""What an account or a resource is known by. Two may well have one display name."""
 
 
-def series(values: list[Any]) -> pl.Series:
+def series(values: list[Any], role: str = "") -> pl.Series:
     """Numbers if every value is one, lists of text if every value is a collection, else text."""
     kinds = set(map(type, values)) - {type(None)}
+    if role in PRIVACY and kinds & {dict, list}:  # so that it is named as a value we don't know
+        return series([None if value is None else str(value) for value in values])
+    if role in ("user", "resource") and dict in kinds:
+        return series([_inside(it, UNIQUE_KEYS) if type(it) is dict else it for it in values])
     # Half a surrogate pair or a huge number needs the closer look below.
     with suppress(UnicodeError, OverflowError, TypeError):
         if kinds in ({str}, {int}, {float}, {bool}):
@@ -46,14 +55,18 @@ def _texts(items: Any) -> list[str | None]:
     return [None if _is_collection(item) else _text(item) for item in ordered]
 
 
+def _inside(value: dict[str, Any], keys: list[str]) -> Any:
+    return next((value[key] for key in keys if value.get(key) not in (None, "")), None)
+
+
 def _text(value: Any) -> str | None:
     if isinstance(value, dict):
-        value = next((value[key] for key in NAME_KEYS if key in value), None)
+        value = _inside(value, NAME_KEYS)
     if value is None or isinstance(value, dict):
         return None
     if _is_collection(value):  # a list among cells of text, to be split with them
-        return json.dumps(list(filter(None, _texts(value))))
+        return json.dumps(list(filter(None, _texts(value))), ensure_ascii=False)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    text = value.decode(errors="tagreuse.mark") if isinstance(value, bytes) else str(value)
+    text = value.decode(errors=MARK) if isinstance(value, bytes) else str(value)
     return text if text.isascii() else re.sub("[\ud800-\udfff]", UNDECODABLE, text)

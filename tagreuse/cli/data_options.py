@@ -10,6 +10,7 @@ import click
 from producers.options import TIME_UNITS, LoadOptions
 
 OPTIONS = [
+    click.option("--user", metavar="NAME", help="Take all the posts as this one user's."),
     *(
         click.option(f"--{role}-column", metavar="NAME", help=f"The column that holds {content}.")
         for role, content in {

@@ -222,6 +222,6 @@ def test_columns_may_be_numbered_with_integers(put):
     assert posts(rows, user_column=1, resource_column=2, tag_column=3, time_column=4) == POSTS
 
 
-def test_years_taken_for_seconds_are_pointed_out(put, notes):
-    read(put("log.csv", HEADER + "ann,1,tea,2019\n"))
+def test_small_numbers_taken_for_seconds_are_pointed_out(put, notes):
+    read(put("log.csv", HEADER + "ann,1,tea,19\n"))
     assert "puts them in 1970" in notes.text

@@ -202,3 +202,23 @@ def test_a_cut_off_export_is_not_taken_for_whole(put):
 def test_a_folder_of_several_datasets_asks_for_one(put):
     put("all/a/tags.dat", f"1::2::a::{T}\n")
     assert "several datasets: a, b" in refusal(put("all/b/tags.dat", f"1::2::a::{T}\n").parents[1])
+
+
+@pytest.mark.parametrize("title", ["A\rB", "A\r\\\nB"])
+def test_bibsonomy_may_have_a_carriage_return_in_a_field(put, title):
+    put("b/bookmark", f"1\thash\thttp://a\t{title}\t\t{WHEN}\n")
+    tas = put("b/tas", f"7\ta\t1\t1\t{WHEN}\n")
+    assert read(tas).posts["title"].to_list() == [title.replace("\\", "")]
+
+
+@pytest.mark.parametrize("control", ["&#x1B;", "&#8;", "&#xD83D;", "\x1b"])
+def test_a_control_character_does_not_stop_a_dump(put, control):
+    row = question(1, "|a|", f'OwnerUserId="5" Body="It prints {control}[0m&#xA;"')
+    assert posts(put("Posts.xml", f"<posts>\n{row}</posts>")) == [("5", "1", T, ["a"])]
+
+
+def test_hetrec_names_the_column_that_it_cannot_find(put):
+    put("h/tags.dat", "id\tvalue\n1\ta\n")
+    name, rows = "h/user_taggedmovies-timestamps.dat", f"\n7\t9\t1\t{T}000\n"
+    assert posts(put(name, f"userID\tmovieID\ttagID\tUnix time{rows}")) == [("7", "9", T, ["a"])]
+    assert "names its time column" in refusal(put(name, f"userID\tmovieID\ttagID\tZeit{rows}"))

@@ -89,7 +89,7 @@ def test_options_name_unusual_columns_or_number_them(put):
     body = CLEAN.partition("\n")[2]
     source = put("x.csv", "Wer,Was,Wort,Wann\n" + body)
     assert "no tags column. Its columns are: Wer, Was, Wort, Wann" in refusal(source)
-    assert "--user-column" in refusal(source, tag_column="wort")
+    assert "--time-column" in refusal(source, tag_column="wort")
     assert "no column 'who'" in refusal(source, user_column="who")
     roles = ["user_column", "resource_column", "tag_column", "time_column"]
     assert posts(source, **dict(zip(roles, ["wer", "was", "wort", "wann"], strict=True))) == POSTS
@@ -162,8 +162,8 @@ def test_a_live_runs_export_loads_with_its_optional_keys(put, small_chunks):
         source = put("export", "".join(json.dumps(record) + "\n" for record in records[:count]))
         assert posts(source)[0] == ("1", "a", T, ["x,y", "7"])
     assert read(source).posts.select("time", "private", "title").rows() == [
-        (T, False, None),
-        (T, False, None),
+        (T, None, None),
+        (T, None, None),
         (T + 0.5, True, "C"),
     ]
 
