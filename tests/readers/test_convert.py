@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from producers.write import write
 from tagreuse.cli import main
+from tagreuse_state.changes import decode_change
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Split
 from tests.readers.helpers import CLEAN, POSTS, T, posts, read
@@ -142,3 +143,30 @@ def test_a_link_is_written_through_and_a_pipe_is_left_alone(put, tmp_path):
 def test_a_gzip_file_unpacks_under_its_own_name(put, tmp_path):
     run("convert", put("in.csv", CLEAN), "--out", tmp_path / "x.csv.gz")
     assert (tmp_path / "x.csv.gz").read_bytes()[10:].startswith(b"x.csv\0")
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_one_persons_export_comes_out_oldest_first(put, tmp_path, suffix):
+    source = put("ann.csv", f"url,tag,added\nnew,a,{T + 1}\nold,a,{T}\n")
+    run("convert", source, "--out", tmp_path / f"x{suffix}", "--user", "bo")
+    assert [post[:2] for post in posts(tmp_path / f"x{suffix}")] == [("bo", "old"), ("bo", "new")]
+
+
+def test_the_api_takes_every_line_that_is_written(put, tmp_path):
+    huge = [f"{number:01000}" for number in range(300)]
+    rows = [(-5, ["a"]), (2012.123456789, ["a"]), (7e9, ["a"]), (T, huge), (5, ["b"])]
+    frame = pl.DataFrame(rows, schema={"time": float, "tags": list[str]}, orient="row")
+    frame.with_columns(user=pl.lit("u")).write_parquet(tmp_path / "in.parquet")
+    result = run("convert", tmp_path / "in.parquet", "--out", tmp_path / "x.jsonl")
+    lines = (tmp_path / "x.jsonl").read_bytes().splitlines()
+    assert [decode_change(line, T).time for line in lines] == [2012.123456789, 5]
+    assert result.stderr.count("which the API refuses: 1.") == 3
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+def test_a_round_trip_keeps_privacy_unsaid(tmp_path, suffix):
+    frame = pl.DataFrame({"tag": "a", "time": [2012, T, T], "private": [None, True, False]})
+    original = read(frame, time_unit="s").posts
+    write(original, tmp_path / f"x{suffix}")
+    assert original["private"].to_list() == [None, True, False]
+    assert read(tmp_path / f"x{suffix}").posts.rows() == original.rows()

@@ -1,4 +1,5 @@
 import logging
+import time
 from functools import partial
 from pathlib import Path
 
@@ -59,9 +60,18 @@ def command(
         # Posts that are held out but not scored belong to neither part.
         posts = arrange(posts, split).frame.filter(pl.col("scored") | ~pl.col("held_out"))
         posts = posts.with_columns(held_out="scored", last_row_time="time")
-    elif file_format == "jsonl" and " bookmarks" in dataset.layout:
-        # As the HTTP API takes history. Exports list the newest first, and may repeat a link.
-        posts = posts.sort("time", maintain_order=True).with_columns(last_row_time="time")
+    elif dataset.personal:  # apps list the newest first
+        posts = posts.sort("time", maintain_order=True)
+        if file_format == "jsonl":  # as the HTTP API takes history, though a link may be repeated
+            posts = posts.with_columns(last_row_time="time")
+    if file_format == "jsonl":
+        refused = write.refused_by_api(posts, time.time())
+        for cause, which in refused.items():
+            if which.any():
+                log.info(f"Posts left out as {cause}, which the API refuses: {which.sum():,}.")
+        posts = posts.remove(pl.any_horizontal(*refused.values()))
+        if posts.is_empty():
+            raise TagreuseError("No post is left for JSON Lines. Choose another format.")
     kind = "simulated posts" if dataset.simulated else "posts"
     if split or (file_format == "tagrec" and "held_out" in posts):
         check_free(outputs, overwrite)
