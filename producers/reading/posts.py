@@ -55,8 +55,8 @@ class Vocabulary:
     def by_code(self) -> pl.DataFrame:
         """Each code's spelling, its tag and a number for that tag, null if there is none."""
         written = self.categories.to_series().to_list()
-        tags = pl.Series([normalise(text) or None for text in written], dtype=pl.String)
-        spellings = pl.Series([text.strip() for text in written], dtype=pl.String)
+        tags = pl.Series(list(map(normalise, written)), dtype=pl.String).replace("", None)
+        spellings = pl.Series(list(map(str.strip, written)), dtype=pl.String)
         return pl.DataFrame({"tags": tags, "spellings": spellings, "number": tags.rank("dense")})
 
 

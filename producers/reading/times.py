@@ -1,5 +1,6 @@
 """From times, as tables hold them, to Unix seconds. A time without a zone is in UTC."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,7 @@ GUESSES = {
 }
 """If all of a table's numbers lie in one of these spans, what they count and what to say."""
 YEAR_1000 = -30_610_224_000
-ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])[\d:.]+(?P<zone>Z|[+-][\d:]+)?")
 CLOCK = (
     r"(?i)(?:^|[T\s])(?<hour>\d\d?):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d|60)(?:[.,](?<fraction>\d{1,6})\d*)?)?"
@@ -28,6 +29,7 @@ CLOCK = (
 )
 FILLERS = r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b|\bat\b|\(.*\)"
 PLAIN_DATES = ["%d/%B/%y", "%B/%d/%y", "%d/%B/%Y", "%B/%d/%Y", "%Y/%B/%d", "%Y/%m/%d"]
+FORMATTED = r"^-?\d*[,.'’\sE][\d,.'’\sE+-]*$"
 ROUNDED = r"^\d(?:[.,]\d{0,5})?E\+\d+$"
 """How a spreadsheet saves a long number, with its last digits lost."""
 
@@ -146,7 +148,7 @@ def _numbers(values: pl.Series) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False).fill_nan(None)
     if values.dtype != pl.String:
         return numbers if values.dtype.is_numeric() else numbers.clear(values.len())
-    formatted = values.str.contains(r"^\s*-?\d*[,.'’\s][\d,.'’\s]*$|E\+").arg_true()
+    formatted = values.str.contains(FORMATTED).arg_true()
     text = values.gather(formatted).str.strip_chars().str.replace(ROUNDED, "")
     grouped = text.str.contains(r"^-?\d{1,3}(?:[,.'’\s]\d{3}){2,}$")
     text = text.str.replace_all(r"[^-\d]", "").zip_with(grouped, text)
@@ -169,8 +171,10 @@ def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
 
 
 def _from_iso(text: pl.Series) -> pl.Series:
-    """The usual spellings, which need not be taken apart."""
-    return _parse(text, [iso for iso in ISO_FORMATS if _parse(text.head(3), [iso]).count()])
+    """The usual spellings need not be taken apart. Most columns keep to one."""
+    found = ISO.fullmatch(text[0])
+    zone = "%#z" if found and found["zone"] else ""
+    return _parse(text, [f"%Y-%m-%d{found['gap']}%H:%M:%S%.f{zone}"] if found else [])
 
 
 def _with_clock(midnights: pl.Series, text: pl.Series) -> pl.Series:
