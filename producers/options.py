@@ -1,5 +1,6 @@
 """How to read a source. The command line imports this, so it stays light."""
 
+import re
 from dataclasses import dataclass
 
 from tagreuse_state.errors import TagreuseError
@@ -42,8 +43,10 @@ class LoadOptions:
                 f"The share of users to sample must be above 0 and at most 1, "
                 f"not {self.sample_users}."
             )
-        if self.user is not None and not (self.user.strip() and self.user.isprintable()):
-            raise TagreuseError("The user's name must be printable text, and can't be blank.")
+        if self.user is not None and not re.fullmatch(
+            r"(?=\s*\S)[^\ud800-\udfff]+", str(self.user)
+        ):
+            raise TagreuseError("The user's name must be text, and can't be blank.")
         if self.user and self.user_column:
             raise TagreuseError("Give --user or --user-column, not both.")
         if self.time_unit not in (None, *TIME_UNITS):

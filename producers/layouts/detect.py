@@ -14,7 +14,7 @@ from producers.named import NAMED
 from producers.reading import text
 from producers.reading.files import COMPRESSIONS, ZIP_SIGNATURE, File, contents, plain
 from producers.reading.table import Layout, Reading, Table
-from tagreuse_state.errors import TagreuseError, printable
+from tagreuse_state.errors import TagreuseError
 
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 MAIN_FILES = [*research.HETREC, "tas", "tags.dat", "tags.csv", "posts.xml"]
@@ -23,7 +23,7 @@ SIDE_FILES = ["tags.dat", "artists.dat", "bookmarks.dat", "movies.dat", "movies.
               "bibtex", *research.HETREC]  # fmt: skip
 DATA_FILE = re.compile(
     r"(?!(readme|licen[cs]e|copying|notice|changelog|_success)\b)"
-    r"([^.]*|.*\.([ct]sv|txt|dat|jsonl?|ndjson|parquet|xlsx?|ods|html?|xml))"
+    r"([^.]*|.*\.([ct]sv|txt|dat|jsonl?|ndjson|parquet|xlsx?|ods|html?|xml)|tweets?\.js)"
 )
 JSON_START = r'\s*(\[\s*[{\]]|\{\s*"|window\.YTD\.)'
 SPLIT = re.compile(r"(?i)(?P<stem>.*_|)(?P<part>train|test)(?P<suffix>(?:\.\w+)*)")
@@ -117,11 +117,9 @@ def _without_extras(files: list[File], name: str) -> list[File]:
         signs = (re.fullmatch(f"(|.*?/){sign}", str(file.path)) for file in files)
         for home in [found[1] for found in signs if found]:
             inside = re.compile(re.escape(home) + wanted).fullmatch
-            files = [
-                replace(file, owner=home[:-1] or name) if inside(str(file.path)) else file
-                for file in files
-                if inside(str(file.path)) or file.owner or not str(file.path).startswith(home)
-            ]
+            if own := [replace(f, owner=home[:-1] or name) for f in files if inside(str(f.path))]:
+                others = [f for f in files if not str(f.path).startswith(home)]
+                files = sorted(own + others, key=lambda file: file.path)
     return files
 
 
@@ -130,7 +128,8 @@ def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
         table, owner = _table(file, source.folder, reading), str(file.plain.with_suffix(""))
         if source.is_split:
             table, owner = replace(table, held_out=place == 1), re.sub("_?(train|test)$", "", owner)
-        yield replace(table, owner=printable(file.owner or owner or "user"))
+        owner = file.owner or owner or "user"
+        yield replace(table, owner=owner.encode(errors="replace").decode())
 
 
 def _table(file: File, folder: Folder, reading: Reading) -> Table:
@@ -155,10 +154,9 @@ def _table(file: File, folder: Folder, reading: Reading) -> Table:
     if research.is_movielens_10m(lines := text.head_lines(head)):
         return research.movielens_10m(file, folder, reading)
     header = separated.likeliest_header(lines, reading.options)
-    if header.known < 2 and (
-        table := tagrec.read(file, lines, reading) or research.headerless(file, lines, reading)
-    ):
-        return table
+    for headerless in (tagrec.read, research.headerless):
+        if header.known < 2 and (table := headerless(file, lines, reading)):
+            return table
     table = separated.read(file, header, reading)
     if "movies.csv" in folder and "movieid" in map(simplified, header.rows[header.place]):
         titles = research.titles_in(folder["movies.csv"], reading)

@@ -16,7 +16,7 @@ class Export(Layout):
     head: str = ""
     """A pattern that its text starts with."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Where the usual names would mislead. In JSON, a dot leads into an object."""
+    """Where the usual names would mislead. `spare` stands in for an empty resource."""
     left_out: Mapping[str, pl.Expr] = field(default_factory=dict)
     derived: Sequence[pl.Expr] = ()
     archive: tuple[str, str] | None = None
@@ -76,7 +76,7 @@ EXPORTS = [
            archive=(r"actor\.json", r"outbox\.json")),
     Export("a Twitter archive", head=r"window\.YTD\.", columns={"resource": "id"},
            left_out={"retweet(s)": pl.col("hashtags").str.starts_with("RT @")},
-           archive=(r"(?:data/)?tweets?\.js", r"(?:data/)?tweets?(?:-part\d+)?\.js")),
+           archive=(r"(?:data/tweets?|account)\.js", r"(?:data/)?tweets?(?:-part\d+)?\.js")),
     Export("tweets", signs="idstr user", columns={"protected": "user.protected"}),
     replace(ISSUES, signs="labels htmlurl user"),
     replace(ISSUES, signs="labels number author", columns={"spare": "number"}),

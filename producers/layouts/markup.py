@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from html import unescape
 from html.entities import html5
 from itertools import chain
 from typing import NoReturn
 from xml.parsers import expat
-
-from selectolax.lexbor import LexborHTMLParser
 
 from producers.layouts import records
 from producers.layouts.exports import QUESTIONS
@@ -19,6 +18,11 @@ from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import Reading, Table
 from tagreuse_state.errors import TagreuseError
 
+# Apps don't all escape titles and notes, so an HTML parser could lose the rest to a <textarea>.
+LINK = r'(?is)(<DT>\s*)?<A\s((?:=\s*"[^"]*"|[^>])*+)(>?)(.*?)(?=</?(?:A|D[DTL])\b|\Z)'
+ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
+INNER_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+ENTITY = re.compile(r"&(#\w{1,8};|\w+;)")
 # XML forbids control characters, even escaped, but dumps have them.
 BLANKED = bytes(32 if code < 32 and code not in b"\t\n\r" else code for code in range(256))
 ESCAPED = rb"&#(?:x0*(?i:[0-8bcef]|1[\da-f]|d[89a-f]\w\w|fff[ef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
@@ -65,17 +69,24 @@ def _elements(file: File, reading: Reading) -> Iterator[Part]:
         lines, found = [], []
 
 
+def _character(entity: re.Match[str]) -> str:
+    """Whole entities only: some apps don't escape a URL, whose `&region=` is no `®ion=`."""
+    return unescape(entity[0]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
+
+
 def _bookmarks(file: File, head: str, reading: Reading) -> Table:
-    page = "".join(text.pieces(file, reading)).replace("<![", "&lt;![")
-    if len(re.findall(r"(?i)<[du]l[\s>]", page)) > len(re.findall(r"(?i)</[du]l\s*>", page)):
+    page, links = "".join(text.pieces(file, reading)), list[Record]()
+    for listed, attributes, end, title in re.findall(LINK, page):
+        pairs = [*ATTRIBUTE.findall(attributes), ("title", INNER_TAG.sub("", title))]
+        link = {name.lower(): ENTITY.sub(_character, "".join(value)) for name, *value in pairs}
+        if end and (listed or "tags" in link):  # a note may have links of its own
+            links.append(link)
+    ends = re.findall(r"<(/?)ul>" if " time_added=" in head else r"(?i)<(/?)DL[\s>]", page)
+    if ends.count("") > ends.count("/"):
         reading.reject(file.label, "the file is cut off")
-    # Some apps don't escape a URL, and HTML would read its `&reg_id=` as `®_id=`.
-    page = re.sub(r"&(?!#\w+;)(?=(\w+;)?)", lambda it: "&" if it[1] in html5 else "&amp;", page)
-    found = LexborHTMLParser(page).css(":is(dt > a, a[tags], a[time_added])")
-    links = [link.attributes | {"title": link.text()} for link in found]
-    part, keys = (range(1, len(links) + 1), links), {"href", "add_date", "tags"}.union(*links)
+    keys = {"href", "add_date", "tags"}.union(*links)
     cells = [cell.strip() for link in links if (cell := link.get("tags"))]
-    table = records.table([part], keys, file.label, head, reading)
+    table = records.table([(range(1, len(links) + 1), links)], keys, file.label, head, reading)
     if (spaces := "".join(cells).count(" ")) and "," not in "".join(cells):
         if spaces > len(cells):  # more words than one tag tends to have
             reading.note("tags divided by spaces (else pass --tag-separator none)")

@@ -52,8 +52,8 @@ def table(parts: Iterable[Part], keys: set[str], label: str, head: str, reading:
             cells["problem"] = series(problems)
         return pl.DataFrame({"line": pl.Series(lines, dtype=pl.UInt32), **cells})
 
-    kind = "XML" if head.lstrip().startswith("<") else "JSON"
-    return found.table(kind, (frame(lines, records) for lines, records in parts if records))
+    batches = (frame(*part) for part in parts if part[0])
+    return found.table("XML" if head.lstrip().startswith("<") else "JSON", batches)
 
 
 def read(file: File, head: str, reading: Reading) -> Table:

@@ -45,11 +45,11 @@ def _lookup(batches: Iterator[pl.DataFrame], file: File, reading: Reading) -> pl
 
 
 def _under_header(
-    file: File, reading: Reading, names: Mapping[str, list[str]], *, allow_more: bool = False
+    file: File, reading: Reading, names: Mapping[str, list[str]], *, more: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """The columns that have one of the given names."""
+    """The columns that have one of the given names. With `more`, rows may have extra cells."""
     missing = list(names)
-    for place, line in enumerate(text.head_lines(text.head(file, reading))):
+    for skip, line in enumerate(text.head_lines(text.head(file, reading)), 1):
         for separator in "\t,;|":
             header = [simplified(cell) for cell in delimited.split_line(line, separator)]
             found = {role: [header.index(n) for n in names[role] if n in header] for role in names}
@@ -57,9 +57,7 @@ def _under_header(
             if not missing:
                 places = {role: places[0] for role, places in found.items()}
                 quotes = separator != "\t" or '"' in line
-                dialect = Dialect(
-                    separator, len(header), places, place + 1, quotes, allow_more=allow_more
-                )
+                dialect = Dialect(separator, len(header), places, skip, quotes, allow_more=more)
                 return delimited.rows(text.blocks(file, reading), dialect)
     wanted = " or ".join(f"{role} column, such as {names[role][0]}" for role in missing)
     raise TagreuseError(f"{file.label} has no header that names its {wanted}.")
@@ -73,7 +71,7 @@ def titles_in(file: File | None, reading: Reading) -> pl.DataFrame | None:
         rows = delimited.matches(blocks, MOVIELENS_TITLE, "movie::title::genres")
     else:
         names = {"resource": ["id", "movieid"], "title": ["title", "name"]}
-        rows = _under_header(file, reading, names, allow_more=True)
+        rows = _under_header(file, reading, names, more=True)
     return _lookup(rows, file, reading)
 
 

@@ -70,14 +70,10 @@ def read(file: File, found: Header, reading: Reading) -> Table:
             "--time-column 4."
         )
     roles = columns.roles(header, file.label, reading)
-    count_titles(found.rows[: found.place], reading)
+    reading.skip("line(s) above the header", sum(map(any, found.rows[: found.place])))
     dialect = Dialect(found.separator, len(header), roles.places, skip)
     batches = delimited.rows(text.blocks(file, reading), dialect)
     if set(header) >= set(WRITTEN_BY_US):
         names = pl.col(name for name in WRITTEN_BY_US if name in roles.places and name != "time")
         batches = (batch.with_columns(formulas.unescape(names)) for batch in batches)
     return roles.table(f"a table divided by {SEPARATORS[found.separator]}", batches)
-
-
-def count_titles(rows: Iterable[Sequence[str]], reading: Reading) -> None:
-    reading.skip("line(s) above the header", sum(any(row) for row in rows))

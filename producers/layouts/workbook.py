@@ -3,12 +3,13 @@
 import io
 import re
 import zipfile
+from functools import partial
 
 import fastexcel
 import polars as pl
 
 from producers.layouts import columns
-from producers.layouts.separated import count_titles, find_header
+from producers.layouts.separated import find_header
 from producers.reading import delimited
 from producers.reading.files import ZIP_SIGNATURE, File, check_expansion, reporting_damage
 from producers.reading.limits import HEADER_SEARCH, MAX_SHEET_CELLS
@@ -23,16 +24,13 @@ def read(file: File, reading: Reading) -> Table:
         _check_workbook(file, content)
     try:
         book = fastexcel.read_excel(content)
-        sheets = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-        }
+        load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
+        sheets = {name: it for name in book.sheet_names if (it := load(name).to_polars()).height}
     except fastexcel.FastExcelError as error:
         raise TagreuseError(
             f"{file.label} is the wrong kind of file: an archive or a document, but no workbook "
             "that we can open. If it is an archive, unpack it first."
         ) from error
-    sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
     if not sheets:
         raise TagreuseError(f"{file.label} is empty.")
     tops = {name: sheet.head(HEADER_SEARCH).fill_null("").rows() for name, sheet in sheets.items()}
@@ -41,7 +39,7 @@ def read(file: File, reading: Reading) -> Table:
     place, label = found[name][1], f"{file.label}, sheet {name}"
     header = [cell.strip() for cell in tops[name][place]]
     roles = columns.roles(header, label, reading)
-    count_titles(tops[name][:place], reading)
+    reading.skip("line(s) above the header", sum(map(any, tops[name][:place])))
     reading.skip("other sheet(s)", len(sheets) - 1)
     rows = sheets[name].select(pl.nth(at).alias(role) for role, at in roles.places.items())
     rows = delimited.without_blanks(rows.with_row_index("line", 1)[place + 1 :])

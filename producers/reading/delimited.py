@@ -3,7 +3,9 @@
 import _csv
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -47,11 +49,10 @@ class Dialect:
 
 def split_line(line: str, separator: str) -> list[str]:
     """The cells of one line, for telling what a file is."""
-    try:
+    with suppress(csv.Error):
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
+        return [cell.strip() for cell in cells]
+    return []
 
 
 @one_ahead
@@ -181,6 +182,8 @@ def _swallowed_rows(cells: list[str], dialect: Dialect) -> bool:
 def _unparsed(line: str, dialect: Dialect, error: str) -> tuple[list[str], str | None]:
     if dialect.separator == "\t":  # most programs write tab-separated text without quoting
         return line.rstrip("\r\n").split("\t"), None
+    with suppress(csv.Error):  # spaces after a quote, as in a table whose columns are lined up
+        return next(dialect.reader(iter([re.sub(r'" +(?=[,;|\r\n])', '"', line)]))), None
     if "limit" in error:
         return [], f"a field is longer than the limit of {MAX_LINE_LENGTH:,} characters"
     if "new-line" in error:

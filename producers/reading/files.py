@@ -91,9 +91,8 @@ def reporting_damage(label: str) -> Iterator[None]:
     except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:
             raise TagreuseError(f"Can't read {label}: {error.strerror}.") from error
-        raise TagreuseError(
-            f"{label} is a cut-off or damaged archive. Download or copy it again."
-        ) from error
+        advice = "Download or copy it again."
+        raise TagreuseError(f"{label} is a cut-off or damaged archive. {advice}") from error
 
 
 def check_expansion(label: str, unpacked: int, packed: int) -> None:

@@ -15,9 +15,7 @@ LINK = r"(?:://|[a-zA-Z\d]\.[a-zA-Z]{2,}(?::\d+)?[/?])[!-~\p{Latin}\p{Cyrillic}]
 CANDIDATE = rf"{LINK}|[{WORD}&--\ufe0e\ufe0f]?{SIGN}[{WORD}]+(?:{SIGN}[{WORD}]*|{LINK})*"
 HASHTAG = rf"^{SIGN}(?:[{WORD}--{LETTER}]+[{LETTER}]|[{LETTER}--\ufe0f\u20e3])[{WORD}]*$"
 INLINE = r"(?i)</?(?:span|b|i|em|strong|wbr)(?:\s[^<>]*)?/?>"
-BREAK = (
-    r"""(?is)<(?:style|script)\b.*?</\w+>|</?\w+(?:\s+[\w:-]+(?:=(?:"[^"]*"|[^\s>]+))?)*\s*/?>"""
-)
+BREAK = r"""(?is)<(?:style|script)\b[^<]*|</?\w+(?:\s+[\w:-]+(?:=(?:"[^"]*"|[^\s>]+))?)*\s*/?>"""
 
 
 def hashtags(text: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """What a file may hold. The limits on one post are in `tagreuse_state.limits`."""
 
 MAX_LINE_LENGTH = 4_000_000
-"""Characters in a line of a table, or in one HTML or XML tag."""
+"""Characters in a line of a table, or in one XML tag."""
 HEADER_SEARCH = 50
 """Lines within which a table must start."""
 MAX_COLUMNS = 2_000

@@ -73,17 +73,14 @@ def _by_post(rows: pl.DataFrame, *values: pl.Expr | str) -> pl.DataFrame:
 
 def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
     last_time = pl.col("last_row_time" if "last_row_time" in rows else "time")
-    optional: dict[str, pl.Expr] = {
-        "title": pl.col("title").last(ignore_nulls=True),
-        "private": pl.col("private").max(),
-    }
     return _by_post(
         rows,
         pl.first(*_key(rows), "table", "line"),
         pl.max("time"),
         last_time.last(ignore_nulls=True).alias("last_row_time"),
         tags,
-        *(merge for name, merge in optional.items() if name in rows),
+        pl.col("^title$").last(ignore_nulls=True),
+        pl.col("^private$").max(),
     )
 
 

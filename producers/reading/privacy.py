@@ -10,14 +10,11 @@ AUDIENCES = dict.fromkeys(["public", "everyone", "everybody", "open"], False) | 
 HIDING = ["private", "hidden", "secret", "protected", "restricted", "confidential", "unlisted"]
 SHOWING = ["shared", "public", "visible"]
 LEVELS = ["visibility", "privacy", "privacylevel", "privacystatus", "sharing", "accesslevel"]
-
+OPPOSITES = {word: not truth for word, truth in TRUTH.items()}
 PRIVACY = {
     **{start + name: AUDIENCES | TRUTH for name in HIDING for start in ("", "is")},
-    **{
-        start + name: AUDIENCES | {word: not truth for word, truth in TRUTH.items()}
-        for name in SHOWING
-        for start in ("", "is")
-    },
+    **{start + name: AUDIENCES | OPPOSITES for name in SHOWING for start in ("", "is")},
     **dict.fromkeys(LEVELS, AUDIENCES),
+    "status": {"private": True},  # its other values are about something else
 }
 """For each such column, whether each value that we know makes the post private."""

@@ -73,7 +73,7 @@ def _once_understood(
             marks = rows.drop_in_place("simulated").str.to_lowercase().unique()
             reading.simulated |= any(map(TRUTH.get, marks))
         if options.user or "user" not in rows:
-            rows = rows.with_columns(user=pl.lit(options.user or table.owner))
+            rows = rows.with_columns(user=pl.lit(str(options.user or table.owner)))
         elif not table.layout.personal:
             reading.personal = False
         if "resource" not in rows:
@@ -202,6 +202,7 @@ def _check_flags(rows: pl.DataFrame) -> pl.DataFrame:
             truth = written.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
             known = "an audience, such as public or private" if name in LEVELS else "true or false"
             cause = pl.format(f"{name} is {{}}, not {known}", quoted(pl.col(name)))
-            rows = flag(rows, truth.is_null() & (written != ""), cause).with_columns(truth)
+            unknown = truth.is_null() & (written != "") & (name != "status")
+            rows = flag(rows, unknown, cause).with_columns(truth)
     said = [name for name in rows.columns if name in PRIVACY]
     return rows.select(pl.exclude(said), private=pl.max_horizontal(said)) if said else rows

@@ -25,12 +25,12 @@ def _encoding(file: File) -> str:
     # Up to the first line that isn't ASCII, as one damaged row further on would rule UTF-8 out.
     start = next(re.finditer(rb"(?s:.{,32})[\0-\x7f]*.*", next(file.chunks(), b" ")))[0]
     found = chardet.detect(start, max_bytes=len(start), include_encodings=ENCODINGS.split())
-    if not found["encoding"]:
+    if not found["encoding"] and found["mime_type"] != "application/octet-stream":  # control codes
         raise TagreuseError(
             f"{file.label} is the wrong kind of file: it holds {found['mime_type']} data, "
             "not a tag log. If it is an archive, unpack it first."
         )
-    return found["encoding"].replace("ascii", "utf-8")
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
 def pieces(file: File, reading: Reading, size: int = 0, errors: str = MARK) -> Iterator[str]:

@@ -21,6 +21,7 @@ GUESSES = {
 """If all of a table's numbers lie in one of these spans, what they count and what to say."""
 YEAR_1000 = -30_610_224_000
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])[\d:.]+(?P<zone>Z|[+-][\d:]+)?")
+COMPACT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 CLOCK = (
     r"(?i)(?:^|[T\s])(?<hour>\d\d?):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d|60)(?:[.,](?<fraction>\d{1,6})\d*)?)?"
@@ -113,9 +114,7 @@ class Times:
     def _from_words(self, text: pl.Series) -> pl.Series:
         """Any date, with or without a clock time somewhere in it."""
         distinct = text.unique(maintain_order=True)
-        spelled = distinct.str.replace(
-            r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"
-        )
+        spelled = distinct.str.replace(COMPACT, "$1-$2-$3 $4:$5:$6")
         dates = spelled.str.replace(CLOCK, " ")
         days = dates.unique(maintain_order=True)
         seconds = _with_clock(dates.replace_strict(days, self._midnights(days)), spelled)

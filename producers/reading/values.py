@@ -12,7 +12,7 @@ import polars as pl
 from producers.reading.privacy import PRIVACY
 from producers.reading.text import MARK, UNDECODABLE
 
-NAME_KEYS = ["name", "tag", "text", "title", "id"]
+NAME_KEYS = ["name", "tag", "text", "title", "label", "id"]
 """Where an object has its text, as in `"tags": [{"name": "a"}]`."""
 UNIQUE_KEYS = ["acct", "login", "username", "userName", "screen_name", "screenName", "handle",
                "id", "id_str", "user_id", "userId", "account_id", "accountId", "uid", "uuid", "did",
@@ -26,7 +26,7 @@ def series(values: list[Any], role: str = "") -> pl.Series:
     if role in PRIVACY and kinds & {dict, list}:  # so that it is named as a value we don't know
         return series([None if value is None else str(value) for value in values])
     if role in ("user", "resource") and dict in kinds:
-        return series([_inside(it, UNIQUE_KEYS) if type(it) is dict else it for it in values])
+        return series([_identity(it) if type(it) is dict else it for it in values])
     # Half a surrogate pair or a huge number needs the closer look below.
     with suppress(UnicodeError, OverflowError, TypeError):
         if kinds in ({str}, {int}, {float}, {bool}):
@@ -55,13 +55,13 @@ def _texts(items: Any) -> list[str | None]:
     return [None if _is_collection(item) else _text(item) for item in ordered]
 
 
-def _inside(value: dict[str, Any], keys: list[str]) -> Any:
-    return next((value[key] for key in keys if value.get(key) not in (None, "")), None)
+def _identity(value: dict[str, Any]) -> Any:
+    return next((value[key] for key in UNIQUE_KEYS if value.get(key) not in (None, "")), None)
 
 
 def _text(value: Any) -> str | None:
     if isinstance(value, dict):
-        value = _inside(value, NAME_KEYS)
+        value = next((value[key] for key in NAME_KEYS if key in value), None)
     if value is None or isinstance(value, dict):
         return None
     if _is_collection(value):  # a list among cells of text, to be split with them

@@ -53,7 +53,7 @@ def tweets(*texts, first=1):
 POCKET = f"title,url,time_added,tags,status\nTea,{URL},{T},slow food|a;b,unread\n"
 DIARY = f'Date,Name,Letterboxd URI,Tags,Watched Date\n{DAY},Tea,u1,"slow food, a",2001-01-01\n'
 BOOST = toot(2, []) | {"type": "Announce", "object": "theirs"}
-LABELS = [{"id": 5, "name": "good first"}, {"id": 6, "name": "a"}]
+LABELS = [{"id": 5, "name": "good first"}, {"id": 6, "name": "a"}, {"id": 7, "name": ""}]
 EXPORTS = {
     "Pocket.csv": (POCKET, (URL, T, ["slow food", "a;b"], "Tea")),
     "Pocket.html": (
@@ -73,7 +73,7 @@ EXPORTS = {
     "Pinboard.xml": (xml("a b"), (URL, T, ["a", "b"], "Tea")),
     "Delicious.xml": (xml(".net system:unfiled", 'total="1"'), (URL, T, [".net"], "Tea")),
     "Goodreads.csv": (
-        f'Book Id ,Title ,Author ,Date Added ,Bookshelves\n7 ,Tea ,A B ,{DAY} ,"to-read, a"\n',
+        f'Book Id ,Title ,Author ,Date Added ,Bookshelves\n7 ,Tea ,A B ,{DAY} ,"to-read, a" \n',
         ("7", MIDNIGHT, ["a"], "Tea"),
     ),
     "Zotero.csv": (
@@ -122,6 +122,11 @@ def test_a_url_comes_out_the_same_whether_or_not_the_app_escapes_it(put, url):
     assert posts(put("ann.html", netscape("a", url=url)))[0][1] == URL
 
 
+def test_markup_in_a_title_or_note_swallows_nothing(put):
+    page = netscape("a", "b").replace("Tea</A>", "On<textarea> &amp; co</A>\n<DD><script><ul>", 1)
+    assert read(put("x.html", page)).posts["title"].to_list() == ["On & co", "Tea"]
+
+
 def test_a_bookmark_export_without_commas_may_divide_its_tags_by_spaces(put, notes):
     assert posts(put("x.html", netscape("a b c", "a d")))[1][3] == ["a", "d"]
     assert posts(put("x.html", netscape("a b c", "a d", "e,f")))[1][3] == ["a d"]
@@ -149,6 +154,12 @@ def test_an_apps_whole_archive_is_one_users(put, tmp_path, app):
     for source in (packed, tmp_path / "all/ann"):
         assert [post[0] for post in posts(source)] == ["ann", "ann"]
     assert [post[0] for post in posts(tmp_path / "all")] == ["ann", "ann", "bo"]
+
+
+def test_a_folder_is_not_taken_for_an_archive_by_one_name(put):
+    put("x/watched.csv", POCKET)
+    put("x/tweets.js", tweets("#a"))
+    assert len(posts(put("x/bo.html", netscape("a")).parent)) == 3
 
 
 @pytest.mark.parametrize(
@@ -191,6 +202,7 @@ def table(**columns):
         {"shared": ["No", "yes", ""]},
         {"Is Public": [False, True, None]},
         {"visibility": ["followers", " Public", None]},
+        {"status": ["private", "unread", None], "public": [None, 1, None]},
         {"is_private": [1, 0, None]},
         {"private": ["no", "no", None], "hidden": ["yes", None, None]},
     ],
