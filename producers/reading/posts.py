@@ -54,9 +54,11 @@ class Vocabulary:
 
     def by_code(self) -> pl.DataFrame:
         """Each code's spelling, its tag and a number for that tag, null if there is none."""
-        written = self.categories.to_series().to_list()
-        tags = pl.Series(list(map(normalise, written)), dtype=pl.String).replace("", None)
-        spellings = pl.Series(list(map(str.strip, written)), dtype=pl.String)
+        written = self.categories.to_series()
+        odd = written.str.contains("[^a-z0-9_-]").arg_true()  # the others are normal as they are
+        texts = written.gather(odd).to_list()
+        tags = written.clone().scatter(odd, list(map(normalise, texts))).replace("", None)
+        spellings = written.scatter(odd, list(map(str.strip, texts)))
         return pl.DataFrame({"tags": tags, "spellings": spellings, "number": tags.rank("dense")})
 
 
