@@ -1,5 +1,6 @@
 """How to read a source. The command line imports this, so it stays light."""
 
+import re
 from dataclasses import dataclass
 
 from tagreuse_state.errors import TagreuseError
@@ -33,6 +34,8 @@ class LoadOptions:
     skip_bad_rows: bool = False
     ignore_split: bool = False
     """Read the named file alone and hold nothing out, even if a split is given."""
+    user: str | None = None
+    """Whose posts these all are. By default a table without users is named after its file."""
 
     def __post_init__(self) -> None:
         if not 0 < self.sample_users <= 1:
@@ -40,6 +43,12 @@ class LoadOptions:
                 f"The share of users to sample must be above 0 and at most 1, "
                 f"not {self.sample_users}."
             )
+        if self.user is not None and not re.fullmatch(
+            r"(?=\s*\S)[^\ud800-\udfff]+", str(self.user)
+        ):
+            raise TagreuseError("The user's name must be text, and can't be blank.")
+        if self.user and self.user_column:
+            raise TagreuseError("Give --user or --user-column, not both.")
         if self.time_unit not in (None, *TIME_UNITS):
             raise TagreuseError(f"The time unit must be one of {', '.join(TIME_UNITS)}.")
         if self.tag_separator == "":
