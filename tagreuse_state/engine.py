@@ -13,7 +13,7 @@ from tagreuse_state.algorithms.model import Model
 from tagreuse_state.changes import Change, DeletePost, EraseUser, PassedOver, Post, RenameTags
 from tagreuse_state.compiled.table import Table, live, used
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import PAIRED_TAGS
+from tagreuse_state.limits import WIDE_ABOVE
 from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy, pairs_in
@@ -202,9 +202,9 @@ class Engine:
         tag, spelling = normalise(change.to), change.to.strip()
         to = Texts.of([tag, "" if spelling == tag else spelling])
         # Each tag of these posts is counted anew, and may form a new pair with the new name. In a
-        # wide post, merging may also move further tags up among those that are paired.
+        # wide post, merging may also get tags paired that weren't.
         sizes = self.state.posts.rows["size"][posts]
-        uses, moved = int(sizes.sum()), int(pairs_in(sizes[sizes > PAIRED_TAGS]).sum())
+        uses, moved = int(sizes.sum()), int(np.sum(sizes > WIDE_ABOVE)) * WIDE_ABOVE**2 // 2
         self.state = make_room(self.state, Room(0, uses, uses + moved, len(to.data)))
         self._rewrite(posts, partial(revision.rename, tags=tags, to=to))
 

@@ -1,8 +1,8 @@
 """What one post may hold, wherever it comes from, and who may see it."""
 
 MAX_TAGS_PER_POST = 2_000
-PAIRED_TAGS = 200
-"""Only a post's first tags count as occurring together, or its cost would be their square."""
+WIDE_ABOVE, PAIRED_IF_WIDE = 200, 24
+"""Of a wide post's tags only the first count as occurring together, as pairs are their square."""
 MAX_TAG_LENGTH = 1_000
 """Characters."""
 MAX_FIELD_LENGTH = 16_384

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.table import Table, new_table, row_type, with_room
-from tagreuse_state.limits import PAIRED_TAGS
+from tagreuse_state.limits import PAIRED_IF_WIDE, WIDE_ABOVE
 from tagreuse_state.memory.names import NAME_FIELDS
 from tagreuse_state.posts import Posts
 
@@ -125,7 +125,7 @@ class Room(NamedTuple):
 
 def pairs_in(sizes: NDArray[np.integer]) -> NDArray[np.int64]:
     """How many pairs new posts of these sizes count."""
-    paired = np.minimum(sizes, PAIRED_TAGS).astype(np.int64)
+    paired = np.where(sizes > WIDE_ABOVE, PAIRED_IF_WIDE, sizes).astype(np.int64)
     pairs: NDArray[np.int64] = paired * (paired - 1) // 2
     return pairs
 

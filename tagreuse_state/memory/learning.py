@@ -4,7 +4,7 @@ import math
 
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Table, append, edit, find_or_add, pair_key
-from tagreuse_state.limits import PAIRED_TAGS
+from tagreuse_state.limits import PAIRED_IF_WIDE, WIDE_ABOVE
 from tagreuse_state.memory.activation import fold_uses
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
 from tagreuse_state.memory.names import hold, intern
@@ -39,7 +39,7 @@ def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: i
             state.tags.rows[tag].references *= -1  # Marks it as listed, to spot a repeat at once.
     for use in uses_of(post):
         state.tags.rows[state.assignments.rows[use].tag].references *= -1
-    post.flags = flags & (SCORED | HELD_OUT | PRIVATE) | WIDE * (post.size > PAIRED_TAGS)
+    post.flags = flags & (SCORED | HELD_OUT | PRIVATE) | WIDE * (post.size > WIDE_ABOVE)
     return number
 
 
@@ -59,7 +59,7 @@ def uses_of(post: Row) -> range:
 @inlined
 def paired_uses(post: Row) -> range:
     """Those of them that count as occurring together."""
-    size = min(post.size, PAIRED_TAGS) if post.flags & WIDE else post.size
+    size = min(post.size, PAIRED_IF_WIDE) if post.flags & WIDE else post.size
     return range(post.first_assignment, post.first_assignment + size)
 
 

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import Table, edit
+from tagreuse_state.limits import WIDE_ABOVE
 from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.memory.learning import hold_phrase, remember, share, time_of, uses_of
 from tagreuse_state.memory.names import hold, intern, release
-from tagreuse_state.posts import PRIVATE, Texts
+from tagreuse_state.posts import PRIVATE, WIDE, Texts
 
 PostRows = NDArray[np.int32]
 
@@ -166,6 +167,8 @@ def _rename_in(state: Folksonomy, number: int, renamed: NDArray[np.int32], to: T
         assignment.post, assignment.time = number, time
         kept += 1
     post.size = kept - post.first_assignment
+    if post.size <= WIDE_ABOVE:
+        post.flags &= ~WIDE
     release(state.text, state.tags, target)
 
 

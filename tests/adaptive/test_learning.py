@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from tagreuse_state.algorithms.adaptive import contributions
+from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
 from tagreuse_state.compiled.table import filled
 from tagreuse_state.limits import MAX_FIELD_LENGTH, MAX_TAGS_PER_POST
+from tagreuse_state.ranking import Query
 from tests.adaptive.helpers import ask, best, crowd, engine_after
 
 
@@ -34,7 +36,9 @@ def test_it_learns_which_factor_matters(imitating, expected):
 def test_a_switch_hides_its_group():
     engine = engine_after(community(imitating=True), "adaptive:resource=0")
     assert contributions(engine.models)[0]["resource"] == 0
-    assert not any("resource" in reasons for _, reasons in ask(engine, "new", "r1").values())
+    found = engine.models[0].score(engine.state, Query(0, 1, 1e6, np.zeros(0, "i4")), "", 0)
+    assert len(found.tags)
+    assert not found.reasons[:, list(REASONS).index("resource")].any()
 
 
 @pytest.mark.parametrize("table", ["by_feature", "by_occasion"])
@@ -81,7 +85,8 @@ def test_private_posts_teach_nothing_that_others_see():
     engine, without = engine_after(mixed), engine_after(public)
     for resource in "r1", "r60":
         question = "stranger", resource, "Page w1 secret"
-        assert ask(engine, *question, extra=["secret"]) == ask(without, *question)
+        assert ask(engine, *question, prefix="e") == ask(without, *question, prefix="e")
+        assert ask(engine, *question) == ask(without, *question)
     assert "secret" in ask(engine, public[0].user)
 
 
@@ -105,7 +110,7 @@ def test_the_largest_posts_are_learned():
     title = " ".join(tags)[:MAX_FIELD_LENGTH]
     posts = [Post(f"u{n % 2}", f"r{n // 2}", tags[n * 20 :], 0.0, title) for n in range(4)]
     engine = engine_after([*posts, *crowd(50)])
-    found = ask(engine, "u0", "r1", title, given=tags[:100], extra=tags[100:])
-    assert len(found) >= 200
+    found = ask(engine, "u0", "r1", title, given=tags[:100], prefix="w")
+    assert len(found) == 100
     assert not set(found) & set(tags[:100])
     assert all(0 <= chance <= 1 for chance, _ in found.values())

@@ -14,7 +14,7 @@ from tagreuse_state.changes import DeletePost, EraseUser, PassedOver, Post, Rena
 from tagreuse_state.compiled.table import filled, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import MAX_TAGS_PER_POST, PAIRED_TAGS
+from tagreuse_state.limits import MAX_TAGS_PER_POST, PAIRED_IF_WIDE, WIDE_ABOVE
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, make_room
 from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
@@ -214,10 +214,12 @@ def test_a_wide_post_pairs_only_its_first_tags_through_every_change():
 
     engine, tags = Engine(EVERY), [f"t{number}" for number in range(MAX_TAGS_PER_POST)]
     engine.apply([Post("ann", "r", tags, 1.0)])
-    assert pairs() == math.comb(PAIRED_TAGS, 2)
+    assert pairs() == math.comb(PAIRED_IF_WIDE, 2)
     assert engine.tally().dataset["tags"] == MAX_TAGS_PER_POST
     engine.apply([RenameTags("ann", tags[:1000], "merged")])
-    assert pairs() == math.comb(PAIRED_TAGS, 2)
+    assert pairs() == math.comb(PAIRED_IF_WIDE, 2)
     assert_as_fresh(engine, [Post("ann", "r", ["merged", *tags[1000:]], 1.0)], [("ann", "r")])
+    engine.apply([RenameTags("ann", tags[: 1 - WIDE_ABOVE], "merged")])
+    assert pairs() == math.comb(WIDE_ABOVE, 2)
     engine.apply([DeletePost("ann", "r")])
     assert not filled(engine.state.tag_pairs)["count"].any()

@@ -12,6 +12,8 @@ from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
 from tagreuse_state.ranking import Query
 from tagreuse_state.settings import Settings, Split
+from tagreuse_state.suggesting.question import Question
+from tagreuse_state.suggesting.suggestions import suggest
 from tagreuse_state.tally import summarise
 
 
@@ -49,17 +51,21 @@ def names(engine, tags):
     return [text_of(engine.state.text, engine.state.tags, tag) for tag in tags if tag]
 
 
-def scores(engine, user, resource, given=(), min_people=0):
+def scores(engine, user, resource, given=()):
     state = engine.state
     query = Query(
         int(look_up(state.text, state.users, [user])[0]),
         int(look_up(state.text, state.resources, [resource])[0]),
         0.0,
         look_up(state.text, state.tags, given),
-        min_people,
     )
     scored = engine.models[0].score(state, query, "", 0)
     return dict(zip(names(engine, scored.tags), scored.scores.tolist(), strict=True))
+
+
+def suggested(engine, user, resource, min_people):
+    question = Question(user=user, resource=resource, algorithm=engine.settings.algorithms[0])
+    return suggest(engine, question, min_people).suggestions
 
 
 def papers_metrics(algorithm, folder):

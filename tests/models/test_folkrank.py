@@ -7,7 +7,14 @@ from hypothesis import given, settings
 
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
 from tests.engine.helpers import post_lists, protocols, run
-from tests.models.helpers import engine_after, lists, papers_metrics, random_posts, scores
+from tests.models.helpers import (
+    engine_after,
+    lists,
+    papers_metrics,
+    random_posts,
+    scores,
+    suggested,
+)
 
 
 def reference(posts, user, resource):
@@ -99,7 +106,7 @@ def test_revisions_leave_the_graph_of_the_surviving_posts():
 def test_suggestions_follow_given_tags_and_hide_a_resource_that_few_have_tagged():
     pairs = [["tea", "cup"], ["jazz", "piano"]]
     engine = engine_after("folkrank", [Post(tags[0], tags[0], tags, 0.0) for tags in pairs])
-    assert scores(engine, "new", "tea", min_people=3) == scores(engine, "new", "new")
+    assert suggested(engine, "jazz", "tea", 3) == suggested(engine, "jazz", "new", 3) != []
     assert scores(engine, "new", "tea")["cup"] > scores(engine, "new", "tea")["piano"]
     with_jazz = scores(engine, "new", "new", given=["jazz"])
     assert with_jazz["piano"] > with_jazz["cup"]

@@ -4,7 +4,15 @@ import pytest
 from tagreuse_state.changes import DeletePost, Post, RenameTags
 from tagreuse_state.compiled.table import filled
 from tests.engine.helpers import run
-from tests.models.helpers import engine_after, lists, names, papers_metrics, random_posts, scores
+from tests.models.helpers import (
+    engine_after,
+    lists,
+    names,
+    papers_metrics,
+    random_posts,
+    scores,
+    suggested,
+)
 
 
 def vectors(engine):
@@ -57,7 +65,9 @@ def test_it_learns_each_users_tag_and_each_resources_tag():
     for number in range(8):
         found = scores(engine, f"u{number}", f"r{number}")
         assert set(sorted(found, key=found.get)[-2:]) == {f"u{number}", f"r{number}"}
-    assert scores(engine, "u0", "r0", min_people=8) == scores(engine, "u0", "new")
+    for min_people, hidden in (8, True), (7, False):
+        known, unknown = (suggested(engine, "u0", it, min_people) for it in ("r0", "new"))
+        assert (known == unknown) == hidden
 
 
 def test_the_highest_rate_does_not_overflow():

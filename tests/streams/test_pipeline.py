@@ -167,7 +167,7 @@ def test_bad_messages_become_dead_letters_and_change_nothing_else(shared):
         (post(1, tags=list(map(str, range(MAX_TAGS_PER_POST + 1)))), "tags"),
         (post(1, title="x" * 10 * MAX_MESSAGE_BYTES), "limit"),
         (post(1, time=time.time() * 1000), "ahead"),
-        (MAGIC + b"\x02", "version 2"),
+        (MAGIC + b"\x63", "version 99"),
         (MAGIC + b"\x01\xc1", "malformed"),
         (pack(Batch(10**9, 0, b"")), "never started"),
     ]

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tagreuse_state.settings import LIVE_SETTINGS
+from tagreuse_state.settings import LIVE_SETTINGS, SERVED
 from tests.web.service import Client, Service
 
 pytestmark = pytest.mark.browser
@@ -31,7 +31,7 @@ def test_it_follows_a_run_and_shows_markup_as_text(page, embedded):
     embedded.post("<b>ada</b>", "a", *MARKUP)
     page.goto(f"{embedded.url}/#{embedded.run}")
     expect(page.locator("#about")).to_contain_text(f"{embedded.run} · protocol all · 1 scored")
-    expect(page.locator("svg polyline")).to_have_count(2 * len(LIVE_SETTINGS.algorithms))
+    expect(page.locator("svg polyline")).to_have_count(2 * len([*LIVE_SETTINGS.algorithms, SERVED]))
 
     page.get_by_label("User").fill("<b>ada</b>")
     expect(page.locator("#suggestions .tag")).to_have_count(3)
