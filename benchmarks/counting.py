@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.harness import Row, real_data, timed
 from producers.load import load
-from tagreuse import embedded
+from tagreuse.evaluating import feeding
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.protocols import Stream, arrange
 from tagreuse_state.settings import Settings, Split
@@ -17,7 +17,7 @@ SETTINGS = Settings(Split("all"), COUNTING)
 
 
 def evaluate(stream: Stream) -> None:
-    embedded.run(stream, SETTINGS).tally()
+    feeding.run(stream, SETTINGS).tally()
 
 
 def measure() -> Iterator[Row]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tagreuse
 from benchmarks.harness import TAGREUSE, Row, real_data, run, timed
-from tagreuse.inference import UserSums
+from tagreuse.statistics.resampling import UserSums
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.metrics import HEADLINES
 

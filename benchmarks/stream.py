@@ -10,7 +10,7 @@ from kafka import KafkaProducer
 
 from benchmarks.harness import Row
 from benchmarks.stream_rig import local_rig, prepare, timed_replay
-from streams.local import listening
+from streams.programs import listening
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.protocols import Stream
 from tagreuse_state.settings import Settings

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.harness import NotRun
-from producers.kafka.records import Plan, Replay
-from producers.kafka.replay import replay
-from producers.kafka.watch import follow
 from producers.load import load
-from streams.local import Broker
+from streams.kafka.records import Plan, Replay
+from streams.kafka.replay import replay
+from streams.kafka.watch import follow
+from streams.programs import Broker
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import Stream, arrange

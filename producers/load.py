@@ -19,7 +19,7 @@ from producers.layouts import detect, frames
 from producers.options import LoadOptions
 from producers.reading.posts import read_posts
 from producers.reading.rows import in_sample
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from producers.reading.times import DayOrder
 from tagreuse_state.errors import TagreuseError, printable
 
@@ -93,7 +93,7 @@ def _locate(source: str, opened: ExitStack) -> tuple[str, Path]:
 
 
 def _read(
-    name: str, label: str, tables_of: Callable[[Reading], Iterable[Table]], start: Reading
+    name: str, label: str, tables_of: Callable[[Reading], Iterable[SourceTable]], start: Reading
 ) -> Dataset:
     options = start.options
     reading, order = deepcopy(start), DayOrder(options.day_first)

@@ -13,13 +13,13 @@ import faust
 from faust.serializers.schemas import Schema
 from faust.types import StreamT, TopicT
 
-from producers.kafka.cluster import Cluster
-from producers.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
-from streams.logs import spare_the_log
-from streams.transport import Fetch, Transport
+from streams.kafka.cluster import Cluster
+from streams.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
 from streams.web.server import warm_up
-from streams.web.through_kafka import WorkerWeb
-from streams.worker import Worker, die
+from streams.worker.backend import WorkerWeb
+from streams.worker.faust_internals import Fetch, Transport
+from streams.worker.logs import quieten_the_log
+from streams.worker.worker import Worker, die
 from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
 
@@ -59,7 +59,7 @@ class App(faust.App):
         return self.topic(self.worker.cluster.topic(role), schema=Undecoded(), acks=False)
 
     async def on_first_start(self) -> None:
-        spare_the_log()
+        quieten_the_log()
         try:
             if self.conf.web_enabled:
                 self._routes.prepare()
@@ -125,7 +125,7 @@ async def follow_metrics(fetches: StreamT[Fetch]) -> None:
 
 
 @app.task  # type: ignore[untyped-decorator]
-async def keep_house() -> None:
+async def commit_and_sweep() -> None:
     with app.worker.fatal_on_error():
         while True:
             await app.worker.commit()
@@ -134,9 +134,9 @@ async def keep_house() -> None:
 
 
 @app.task  # type: ignore[untyped-decorator]
-async def keep_watch() -> None:
+async def watch_topics() -> None:
     with app.worker.fatal_on_error():
         while True:
-            await app.worker.link.check_topics()
-            await app.worker.link.look()
+            await app.worker.kafka.check_topics()
+            await app.worker.kafka.look()
             await asyncio.sleep(1)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from streams.exclusive import free_port
-from streams.local import TAGREUSE, Broker, Program, listening, worker_command
+from streams.programs import TAGREUSE, Broker, Program, listening, worker_command
 from tagreuse_state.errors import TagreuseError
 
 REPLAY = ["replay", "sim:demo", "--run=demo", "--protocol=all", "--rate=1000"]

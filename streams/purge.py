@@ -18,12 +18,13 @@ import msgspec
 from kafka import TopicPartition
 from kafka.errors import TopicAuthorizationFailedError
 
-from producers.kafka.cluster import Cluster
-from producers.kafka.records import Changes, DeadLetter, Delete, Snapshot, SnapshotPiece, pack
-from producers.kafka.registry import Registry
-from producers.kafka.sequencer import Sequencer
-from producers.kafka.session import Session, connect
-from producers.kafka.topics import (
+from streams.kafka.cluster import Cluster
+from streams.kafka.records import Changes, DeadLetter, Delete, Snapshot, SnapshotPiece, pack
+from streams.kafka.registry import Registry
+from streams.kafka.segments import divide
+from streams.kafka.sequencer import Sequencer
+from streams.kafka.session import Session, connect
+from streams.kafka.topics import (
     DEAD,
     LOG,
     NEEDED_RECORD_BYTES,
@@ -31,8 +32,7 @@ from producers.kafka.topics import (
     configurations,
     lacks_right,
 )
-from streams.partition import Partition
-from streams.segments import divide
+from streams.worker.partition import Partition
 from tagreuse_state.changes import EraseUser
 from tagreuse_state.errors import TagreuseError
 

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from tagreuse.api import report as report
     from tagreuse.api import stats as stats
     from tagreuse.api import study as study
-    from tagreuse.evaluation import Evaluation as Evaluation
-    from tagreuse.plugins import Post as Post
-    from tagreuse.plugins import Query as Query
+    from tagreuse.evaluating.evaluation import Evaluation as Evaluation
+    from tagreuse.evaluating.reuse_study import Study as Study
     from tagreuse.recommender import Recommender as Recommender
-    from tagreuse.reuse_study import Study as Study
+    from tagreuse_state.algorithms.plugins import Post as Post
+    from tagreuse_state.algorithms.plugins import Query as Query
 
 # Imported on first use, so that the command line starts fast. No submodule may share a name with
 # one of these: importing it would replace the function.
@@ -27,11 +27,11 @@ _HOMES = {
     "study": "tagreuse.api",
     "report": "tagreuse.api",
     "Dataset": "producers.dataset",
-    "Evaluation": "tagreuse.evaluation",
-    "Study": "tagreuse.reuse_study",
+    "Evaluation": "tagreuse.evaluating.evaluation",
+    "Study": "tagreuse.evaluating.reuse_study",
     "Recommender": "tagreuse.recommender",
-    "Post": "tagreuse.plugins",
-    "Query": "tagreuse.plugins",
+    "Post": "tagreuse_state.algorithms.plugins",
+    "Query": "tagreuse_state.algorithms.plugins",
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any misspelt name

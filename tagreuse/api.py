@@ -11,12 +11,11 @@ import polars as pl
 from producers.dataset import Dataset
 from producers.load import load as read
 from producers.options import LoadOptions
-from tagreuse import plugins
-from tagreuse.arranged import Arranged, Stats
-from tagreuse.plugins import REFIT_GROWTH, Plugin
-from tagreuse.predictions import Predictions, read_predictions
-from tagreuse.progress import progress_bar
-from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, with_decays
+from tagreuse.evaluating.arranged import Arranged, Stats
+from tagreuse.evaluating.predictions import Predictions, read_predictions
+from tagreuse.presenting.progress import progress_bar
+from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, plugins, with_decays
+from tagreuse_state.algorithms.plugins import REFIT_GROWTH, Plugin
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, check_run_name
@@ -24,8 +23,8 @@ from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, chec
 if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need.
     import pandas
 
-    from tagreuse.evaluation import Evaluation, OutsideLists
-    from tagreuse.reuse_study import Study
+    from tagreuse.evaluating.evaluation import Evaluation, OutsideLists
+    from tagreuse.evaluating.reuse_study import Study
 
 Data: TypeAlias = "Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
 Algorithm = str | Plugin | Mapping[str, Plugin]
@@ -90,8 +89,8 @@ def evaluate(
         study: Also run the reuse study, into `summary["study"]`.
         min_people: Add the row `served`: suggestions as users would see them under this threshold.
     """
-    from tagreuse.evaluation import Evaluation
-    from tagreuse.runs import Run
+    from tagreuse.evaluating.evaluation import Evaluation
+    from tagreuse.evaluating.ranked import Run
 
     if min_people is not None and not 1 <= min_people < 2**31:
         raise TagreuseError(f"min_people must be 1 or more, not {min_people}")
@@ -133,7 +132,7 @@ def study(
     `method="paper"` repeats the printed Figure 1, and makes `paper` the default protocol in place
     of `last`. The other arguments are those of `evaluate`.
     """
-    from tagreuse.reuse_study import Study
+    from tagreuse.evaluating.reuse_study import Study
 
     protocol = protocol or ("paper" if _method(method) == "paper" else "last")
     split = Split(protocol, validation, shuffle_ties, sample_scored, seed)

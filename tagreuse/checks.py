@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from tagreuse import plugins
 from tagreuse.api import Data, load
-from tagreuse.plugins import Plugin
-from tagreuse_state.algorithms import choose
+from tagreuse_state.algorithms import choose, plugins
+from tagreuse_state.algorithms.plugins import Plugin
 from tagreuse_state.engine import Engine
 from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts

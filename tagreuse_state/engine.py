@@ -18,7 +18,7 @@ from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy, pairs_in
 from tagreuse_state.memory.names import look_up
-from tagreuse_state.outcomes import Scorebook, judge
+from tagreuse_state.outcomes import ScoredPosts, judge
 from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, SCORED, YIELDS, Columns, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
@@ -49,10 +49,10 @@ class Engine:
         self.settings, self.shard, self.shards = settings, shard, shards
         self.state = new_folksonomy()
         self.models = list(_create_models(settings))
-        self.outcomes = Scorebook("outcomes", len(settings.algorithms))
+        self.outcomes = ScoredPosts("outcomes", len(settings.algorithms))
         self.min_people = settings.min_people
         """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
-        self.served = Scorebook(SERVED, 1)
+        self.served = ScoredPosts(SERVED, 1)
         self._ids = RecentIds()
 
     @cached_property

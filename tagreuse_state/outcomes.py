@@ -14,7 +14,7 @@ from tagreuse_state.ranking import SCORED_POST, Rankings
 from tagreuse_state.tally import WINDOW, Totals, metric_sums
 
 
-class Scorebook:
+class ScoredPosts:
     def __init__(self, name: str, algorithms: int) -> None:
         outcome = row_type(**dict(SCORED_POST.descr), hits=("u2", (algorithms,)))  # type: ignore[arg-type]
         self._name = name
@@ -33,7 +33,7 @@ class Scorebook:
         for field in SCORED_POST.names or ():
             added[field] = posts[field]
 
-    def take_over(self, others: Sequence["Scorebook"], start: int) -> None:
+    def take_over(self, others: Sequence["ScoredPosts"], start: int) -> None:
         """Empty other shards' books into this one, whose rows before `start` precede theirs."""
         for other in others:
             self._extend(len(other.rows))[:] = other.rows

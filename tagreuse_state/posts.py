@@ -19,7 +19,7 @@ HELD_OUT = 2
 PRIVATE = 4
 """Learned for its owner alone."""
 WIDE = 8
-"""Only its first `PAIRED_IF_WIDE` tags are paired. State of version 1 has wide posts without this."""
+"""Only its first tags are paired. State of version 1 has wide posts without this flag."""
 
 # These say how to take a post, and aren't stored with it.
 LIVE = 16

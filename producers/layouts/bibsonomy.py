@@ -8,7 +8,7 @@ from producers.layouts.research import MACHINE_TAG, Folder
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Layout, Reading, Table, flag, quoted
+from producers.reading.table import Layout, Reading, SourceTable, flag, quoted
 from tagreuse_state.errors import TagreuseError
 
 DUMPS = {
@@ -22,7 +22,7 @@ KEY = (pl.col("content") + pl.col("kind")).cast(pl.Int64, strict=False).alias("k
 UNKNOWN = pl.format("the content {} is not in bookmark or bibtex", quoted(pl.col("content")))
 
 
-def read(file: File, folder: Folder, reading: Reading) -> Table:
+def read(file: File, folder: Folder, reading: Reading) -> SourceTable:
     parts = [
         reading.sound(rows, folder[name].label)
         .with_columns(kind=pl.lit(kind))
@@ -46,7 +46,7 @@ def read(file: File, folder: Folder, reading: Reading) -> Table:
         return flag(rows, KEY.ne_missing(pl.col("key")), UNKNOWN).drop("kind", "content", "key")
 
     layout = Layout("BibSonomy", markers=MACHINE_TAG)
-    return Table(file.label, layout, map(resolved, _dump(file, reading)))
+    return SourceTable(file.label, layout, map(resolved, _dump(file, reading)))
 
 
 def _dump(file: File, reading: Reading) -> Iterator[pl.DataFrame]:

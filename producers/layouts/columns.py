@@ -9,7 +9,7 @@ import polars as pl
 from producers.layouts.exports import EXPORTS, Export
 from producers.options import LoadOptions
 from producers.reading.privacy import PRIVACY
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
 
@@ -89,7 +89,7 @@ def recognise(header: Sequence[str], options: LoadOptions, head: str = "") -> di
 
 @dataclass(frozen=True)
 class Roles:
-    """Which column is which, under the names that `Table` wants."""
+    """Which column is which, under the names that `SourceTable` wants."""
 
     places: dict[str, int]
     names: dict[str, str]
@@ -97,9 +97,9 @@ class Roles:
     label: str
     reading: Reading
 
-    def table(self, kind: str, batches: Iterable[pl.DataFrame], place: str = "line") -> Table:
+    def table(self, kind: str, batches: Iterable[pl.DataFrame], place: str = "line") -> SourceTable:
         layout = replace(self.export, name=self.export.name or kind)
-        return Table(self.label, layout, map(self._tidied, batches), place)
+        return SourceTable(self.label, layout, map(self._tidied, batches), place)
 
     def _tidied(self, rows: pl.DataFrame) -> pl.DataFrame:
         left_out = dict(self.export.left_out)

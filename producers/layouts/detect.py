@@ -13,7 +13,7 @@ from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
 from producers.reading.files import COMPRESSIONS, ZIP_SIGNATURE, File, contents, plain
-from producers.reading.table import Layout, Reading, Table
+from producers.reading.table import Layout, Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -123,7 +123,7 @@ def _without_extras(files: list[File], name: str) -> list[File]:
     return files
 
 
-def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
+def tables_of(source: Source, reading: Reading) -> Iterator[SourceTable]:
     for place, file in enumerate(source.files):
         table, owner = _table(file, source.folder, reading), str(file.plain.with_suffix(""))
         if source.is_split:
@@ -132,7 +132,7 @@ def tables_of(source: Source, reading: Reading) -> Iterator[Table]:
         yield replace(table, owner=owner.encode(errors="replace").decode())
 
 
-def _table(file: File, folder: Folder, reading: Reading) -> Table:
+def _table(file: File, folder: Folder, reading: Reading) -> SourceTable:
     start = file.start()
     if start.startswith(b"PAR1"):
         return frames.parquet(file, reading)

@@ -8,7 +8,7 @@ import polars as pl
 
 from producers.layouts import columns
 from producers.reading.files import File
-from producers.reading.table import BATCH_ROWS, Reading, Table
+from producers.reading.table import BATCH_ROWS, Reading, SourceTable
 from producers.reading.values import series
 from tagreuse_state.errors import TagreuseError
 
@@ -20,7 +20,7 @@ def _named(rows: pl.LazyFrame, roles: columns.Roles) -> pl.LazyFrame:
     return named.with_row_index("line", 1)
 
 
-def parquet(file: File, reading: Reading) -> Table:
+def parquet(file: File, reading: Reading) -> SourceTable:
     damaged = TagreuseError(f"{file.label} is a cut-off or damaged Parquet file.")
 
     def batches(unread: int) -> Iterator[pl.DataFrame]:
@@ -39,7 +39,7 @@ def parquet(file: File, reading: Reading) -> Table:
         raise damaged from error
 
 
-def frame(source: Any, reading: Reading) -> Table:
+def frame(source: Any, reading: Reading) -> SourceTable:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         roles = columns.roles(source.collect_schema().names(), "The frame", reading)
         kind, rows = "a polars frame", _named(source.lazy(), roles).collect()

@@ -15,7 +15,7 @@ from producers.layouts.records import Part, Record
 from producers.reading import text
 from producers.reading.files import File
 from producers.reading.limits import MAX_LINE_LENGTH
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
 # Apps don't all escape titles and notes, so an HTML parser could lose the rest to a <textarea>.
@@ -28,7 +28,7 @@ BLANKED = bytes(32 if code < 32 and code not in b"\t\n\r" else code for code in 
 ESCAPED = rb"&#(?:x0*(?i:[0-8bcef]|1[\da-f]|d[89a-f]\w\w|fff[ef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
 
 
-def read(file: File, head: str, reading: Reading) -> Table:
+def read(file: File, head: str, reading: Reading) -> SourceTable:
     if re.search(r"<(!DOCTYPE\s+)?posts\b", head[:1000]):
         parts: Iterable[Part] = _elements(file, reading)
         keys = set(QUESTIONS.columns.values())
@@ -74,7 +74,7 @@ def _character(entity: re.Match[str]) -> str:
     return unescape(entity[0]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
 
 
-def _bookmarks(file: File, head: str, reading: Reading) -> Table:
+def _bookmarks(file: File, head: str, reading: Reading) -> SourceTable:
     page, links = "".join(text.pieces(file, reading)), list[Record]()
     for listed, attributes, end, title in re.findall(LINK, page):
         pairs = [*ATTRIBUTE.findall(attributes), ("title", INNER_TAG.sub("", title))]

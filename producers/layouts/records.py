@@ -16,7 +16,7 @@ import polars as pl
 from producers.layouts import columns
 from producers.reading import text
 from producers.reading.files import File
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from producers.reading.values import series
 from tagreuse_state.errors import TagreuseError
 
@@ -33,7 +33,9 @@ def keys_of(parts: Iterable[Part]) -> set[str]:
     return {key for _, records in parts for key in set[str]().union(*records)} - {PROBLEM}
 
 
-def table(parts: Iterable[Part], keys: set[str], label: str, head: str, reading: Reading) -> Table:
+def table(
+    parts: Iterable[Part], keys: set[str], label: str, head: str, reading: Reading
+) -> SourceTable:
     alike: dict[str, list[str]] = {}  # records may differ in a key's letter case
     for key in sorted(keys or ["tags", "time"]):
         alike.setdefault(columns.simplified(key), []).append(key)
@@ -56,7 +58,7 @@ def table(parts: Iterable[Part], keys: set[str], label: str, head: str, reading:
     return found.table("XML" if head.lstrip().startswith("<") else "JSON", batches)
 
 
-def read(file: File, head: str, reading: Reading) -> Table:
+def read(file: File, head: str, reading: Reading) -> SourceTable:
     first, _, rest = TWITTERS_START.sub("", head).lstrip().partition("\n")
     if not first.startswith("[") and (
         file.name.endswith((".jsonl", ".ndjson"))

@@ -10,7 +10,7 @@ from producers.layouts.columns import USUAL_NAMES, simplified
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Layout, Reading, Table, flag, quoted
+from producers.reading.table import Layout, Reading, SourceTable, flag, quoted
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_FIELD_LENGTH
 
@@ -79,13 +79,15 @@ def is_movielens_10m(head_lines: list[str]) -> bool:
     return any(re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in head_lines)
 
 
-def movielens_10m(file: File, folder: Folder, reading: Reading) -> Table:
+def movielens_10m(file: File, folder: Folder, reading: Reading) -> SourceTable:
     rows = delimited.matches(text.blocks(file, reading), MOVIELENS_ROW, "user::movie::tag::seconds")
     titles = titles_in(folder.get("movies.dat"), reading)
-    return Table(file.label, Layout("MovieLens 10M", time_unit="by size"), rows, titles=titles)
+    return SourceTable(
+        file.label, Layout("MovieLens 10M", time_unit="by size"), rows, titles=titles
+    )
 
 
-def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
+def hetrec(file: File, folder: Folder, reading: Reading) -> SourceTable:
     service, titles = HETREC[file.name]
     if "tags.dat" not in folder:
         raise TagreuseError(f"{file.label} has only the tags' ids. Put tags.dat beside it.")
@@ -100,10 +102,10 @@ def hetrec(file: File, folder: Folder, reading: Reading) -> Table:
     batches = _under_header(file, reading, header)
     rows = (flag(batch, name.is_null(), unknown).with_columns(name) for batch in batches)
     layout = Layout(f"HetRec 2011 {service}", time_unit="ms")
-    return Table(file.label, layout, rows, titles=titles_in(folder.get(titles), reading))
+    return SourceTable(file.label, layout, rows, titles=titles_in(folder.get(titles), reading))
 
 
-def headerless(file: File, head_lines: list[str], reading: Reading) -> Table | None:
+def headerless(file: File, head_lines: list[str], reading: Reading) -> SourceTable | None:
     """A PINTS or CiteULike dump. With another separator, its ids must look the part too."""
     for line, (layout, shapes), separator in product(head_lines, HEADERLESS.items(), "\t|,;"):
         usual = separator == USUAL_SEPARATORS[layout]
@@ -113,5 +115,5 @@ def headerless(file: File, head_lines: list[str], reading: Reading) -> Table | N
             places = {role: place for place, role in enumerate(shapes)}
             dialect = Dialect(separator, 4, places, quotes=not usual or line.startswith('"'))
             rows = delimited.rows(text.blocks(file, reading), dialect)
-            return Table(file.label, Layout(layout, markers=MACHINE_TAG), rows)
+            return SourceTable(file.label, Layout(layout, markers=MACHINE_TAG), rows)
     return None

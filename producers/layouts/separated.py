@@ -13,7 +13,7 @@ from producers.reading import delimited, text
 from producers.reading.delimited import SEPARATORS, Dialect
 from producers.reading.files import File
 from producers.reading.limits import HEADER_SEARCH, MAX_COLUMNS
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
 WRITTEN_BY_US = ["user", "resource", "tag", "time", "title"]
@@ -50,7 +50,7 @@ def likeliest_header(lines: list[str], options: LoadOptions) -> Header:
     return best._replace(place=next((at for at, row in enumerate(best.rows) if any(row)), 0))
 
 
-def read(file: File, found: Header, reading: Reading) -> Table:
+def read(file: File, found: Header, reading: Reading) -> SourceTable:
     header, skip = found.rows[found.place], found.place + 1
     if len(header) < 2:
         raise TagreuseError(

@@ -14,7 +14,7 @@ import polars as pl
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Layout, Reading, Table
+from producers.reading.table import Layout, Reading, SourceTable
 
 ROW = r'^"(?P<user>.*?)";"(?P<resource>.*?)";"(?P<time>.*?)";"(?P<tags>.*?)"(?:;".*|;*)$'
 NAME_MARK = "user="
@@ -31,7 +31,7 @@ def unescape(names: pl.Expr) -> pl.Expr:
     return names.str.replace_many(list(CODES.values()), list(CODES))
 
 
-def read(file: File, lines: list[str], reading: Reading) -> Table | None:
+def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
     blocks = text.blocks(file, reading)
     if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
         # Not read as CSV: TagRec doesn't double the quotes in a tag.
@@ -46,4 +46,4 @@ def read(file: File, lines: list[str], reading: Reading) -> Table | None:
     reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)
     tags = pl.col("tags").str.split(",").list.eval(unescape(pl.element()))
     batches = (batch.with_columns(unescape(pl.col("user", "resource")), tags) for batch in rows)
-    return Table(file.label, Layout("TagRec", time_unit="by size"), batches)
+    return SourceTable(file.label, Layout("TagRec", time_unit="by size"), batches)

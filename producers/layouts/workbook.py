@@ -13,11 +13,11 @@ from producers.layouts.separated import find_header
 from producers.reading import delimited
 from producers.reading.files import ZIP_SIGNATURE, File, check_expansion, reporting_damage
 from producers.reading.limits import HEADER_SEARCH, MAX_SHEET_CELLS
-from producers.reading.table import BATCH_ROWS, Reading, Table
+from producers.reading.table import BATCH_ROWS, Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
 
-def read(file: File, reading: Reading) -> Table:
+def read(file: File, reading: Reading) -> SourceTable:
     """The worksheet whose header names the most known columns."""
     content = file.read()
     if content.startswith(ZIP_SIGNATURE):

@@ -11,7 +11,7 @@ import polars as pl
 
 from producers.dataset import POST_SCHEMA
 from producers.reading.rows import FLAGS, checked_rows
-from producers.reading.table import Reading, Table
+from producers.reading.table import Reading, SourceTable
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import DayOrder
 from tagreuse_state.limits import MAX_TAGS_PER_POST
@@ -20,7 +20,7 @@ from tagreuse_state.tags import normalise
 BATCH_POSTS = 100_000
 
 
-def read_posts(tables: Iterable[Table], reading: Reading, order: DayOrder) -> pl.DataFrame:
+def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder) -> pl.DataFrame:
     """The tables' posts, as `Dataset.posts` describes them."""
     vocabulary = Vocabulary()
     runs: list[pl.DataFrame] = []
@@ -135,7 +135,7 @@ def _within_limit(posts: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return (posts.remove(crowded) if found.height else posts).drop("table", "line")
 
 
-def _with_titles(posts: pl.DataFrame, tables: list[Table]) -> pl.DataFrame:
+def _with_titles(posts: pl.DataFrame, tables: list[SourceTable]) -> pl.DataFrame:
     title = pl.col("title") if "title" in posts else pl.lit(None, pl.String)
     if apart := [table.titles for table in tables if table.titles is not None]:
         titles = pl.concat(apart).filter(pl.col("title") != "").unique("resource", keep="last")

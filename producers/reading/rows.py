@@ -9,7 +9,7 @@ import polars as pl
 from producers.options import LoadOptions
 from producers.reading.hashtags import hashtags
 from producers.reading.privacy import LEVELS, PRIVACY, TRUTH
-from producers.reading.table import Layout, Reading, Table, flag, quoted
+from producers.reading.table import Layout, Reading, SourceTable, flag, quoted
 from producers.reading.tag_lists import TagLists
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import ROUNDED, DayOrder, Times
@@ -34,7 +34,7 @@ def in_sample(users: pl.Series, options: LoadOptions) -> pl.Series:
     return users.is_in(pl.Series(drawn, dtype=pl.String).implode())
 
 
-def checked_rows(table: Table, reading: Reading, order: DayOrder) -> Iterator[pl.DataFrame]:
+def checked_rows(table: SourceTable, reading: Reading, order: DayOrder) -> Iterator[pl.DataFrame]:
     """Batches of `line`, `user`, `resource`, `tag`, the times and whatever else the table has.
 
     There is a row for each tag. A row without any stays, with an empty or null `tag`.
@@ -62,7 +62,7 @@ def checked_rows(table: Table, reading: Reading, order: DayOrder) -> Iterator[pl
 
 
 def _once_understood(
-    table: Table, reading: Reading, times: Times, lists: TagLists
+    table: SourceTable, reading: Reading, times: Times, lists: TagLists
 ) -> Iterator[pl.DataFrame]:
     """The sampled rows. A batch waits as long as a later one could change how it is read."""
     options, waiting = reading.options, deque[pl.DataFrame]()
@@ -95,7 +95,7 @@ def _once_understood(
         yield waiting.popleft()
 
 
-def _as_text(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+def _as_text(rows: pl.DataFrame, table: SourceTable) -> pl.DataFrame:
     def text(values: pl.Series) -> pl.Series:
         if values.dtype.is_float():  # an id column with a gap in it
             whole = values.cast(pl.Int64, strict=False)

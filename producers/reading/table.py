@@ -30,7 +30,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     """The rows of one file, in batches.
 
     A batch has the columns `line`, `time`, and one of `tag` (text), `tags` (a list, or text that
@@ -56,7 +56,7 @@ class Reading:
     """One load: its options, and what it has to tell the user."""
 
     options: LoadOptions
-    tables: list[Table] = field(default_factory=list)
+    tables: list[SourceTable] = field(default_factory=list)
     rows: int = 0
     numbered: int = 0
     """Rows that were given a number as their resource."""

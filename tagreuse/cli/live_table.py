@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from tagreuse.summary_tables import results_table, study_table
+from tagreuse.presenting.summary_tables import results_table, study_table
 
 LINE_SECONDS = 5
 """Between lines of progress, where there is no terminal to redraw."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from tagreuse.tables import Tabular
+    from tagreuse.presenting.tables import Tabular
 
 format_option = click.option(
     "--format",

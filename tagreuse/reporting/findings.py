@@ -8,14 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from tagreuse import analysis, published, wording
-from tagreuse.arranged import Arranged
-from tagreuse.evaluation import Evaluation, OutsideLists
-from tagreuse.inference import Outcomes
-from tagreuse.reuse_study import Study
-from tagreuse.runs import RUNS_AT_ONCE, Run, run_together
-from tagreuse.summary_tables import study_findings
-from tagreuse.tables import Table, number, span
+from tagreuse.evaluating.arranged import Arranged
+from tagreuse.evaluating.evaluation import Evaluation, OutsideLists
+from tagreuse.evaluating.ranked import RUNS_AT_ONCE, Run, run_together
+from tagreuse.evaluating.reuse_study import Study
+from tagreuse.presenting import published, wording
+from tagreuse.presenting.summary_tables import study_findings
+from tagreuse.presenting.tables import ResultTable, number, span
+from tagreuse.statistics import comparisons
+from tagreuse.statistics.resampling import Outcomes
 from tagreuse_state import cost
 from tagreuse_state.settings import Settings
 from tagreuse_state.study.breadth import posts_per_resource
@@ -75,7 +76,7 @@ class Findings:
         return sorted(self.paper.algorithms, key=lambda name: -self.paper[name][NDCG])
 
     @cached_property
-    def comparisons(self) -> Table | None:
+    def comparisons(self) -> ResultTable | None:
         return self.paper.compare() if len(self.ranked) > 1 else None
 
     @cached_property
@@ -92,7 +93,9 @@ class Findings:
         """By algorithm and metric: what seeing later posts adds."""
         names = self.paper.algorithms
         pairs = [(column, column + len(names)) for column in range(len(names))]
-        found = analysis.differences(self.same_posts, pairs, (F1, NDCG), self.paper.summary["seed"])
+        found = comparisons.differences(
+            self.same_posts, pairs, (F1, NDCG), self.paper.summary["seed"]
+        )
         return dict(zip(names, found, strict=True))
 
     @cached_property
@@ -139,7 +142,7 @@ class Findings:
         sentence = f"{best} scores highest, with an nDCG of {score.strip()}."
         if not others or self.leads[others[0]]["p_holm"] is None:
             return sentence
-        close = [name for name in others if self.leads[name]["p_holm"] >= analysis.SIGNIFICANT]
+        close = [name for name in others if self.leads[name]["p_holm"] >= comparisons.SIGNIFICANT]
         if close == others:
             return f"{sentence} It is not significantly ahead of any other."
         if close:
@@ -153,7 +156,7 @@ class Findings:
         if abs(gains[name]) < 0.0005:
             return "Hiding later posts changes no algorithm's nDCG."
         p = self.future[name][NDCG]["p_holm"]
-        doubt = ", which is not significant" * (p is not None and p >= analysis.SIGNIFICANT)
+        doubt = ", which is not significant" * (p is not None and p >= comparisons.SIGNIFICANT)
         return (
             f"Hiding later posts changes {name} most: its nDCG goes from "
             f"{self.paper[name][NDCG]:.3f} to {self.timely[name][NDCG]:.3f}{doubt}."

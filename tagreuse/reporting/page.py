@@ -7,11 +7,12 @@ from pathlib import Path
 
 import jinja2
 
-from tagreuse import plots, published, wording
-from tagreuse.inference import RESAMPLES
+from tagreuse.evaluating import plots
+from tagreuse.presenting import published, wording
+from tagreuse.presenting.summary_tables import counts_table
 from tagreuse.reporting import sections
 from tagreuse.reporting.findings import Findings
-from tagreuse.summary_tables import counts_table
+from tagreuse.statistics.resampling import RESAMPLES
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 

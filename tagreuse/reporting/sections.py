@@ -2,8 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from tagreuse import published, wording
-from tagreuse.analysis import SIGNIFICANT, difference_cells
+from tagreuse.presenting import published, wording
+from tagreuse.presenting.summary_tables import (
+    INTERVAL_NOTE,
+    JACKKNIFE_NOTE,
+    METHODS,
+    estimate_cells,
+    slope_cells,
+)
+from tagreuse.presenting.tables import Cell, ResultTable, number
 from tagreuse.reporting.findings import (
     APPROACHES,
     AVERAGE_FROM,
@@ -13,14 +20,7 @@ from tagreuse.reporting.findings import (
     Findings,
     grade,
 )
-from tagreuse.summary_tables import (
-    INTERVAL_NOTE,
-    JACKKNIFE_NOTE,
-    METHODS,
-    estimate_cells,
-    slope_cells,
-)
-from tagreuse.tables import Cell, Table, number
+from tagreuse.statistics.comparisons import SIGNIFICANT, difference_cells
 from tagreuse_state.study import FACTORS
 
 Columns = dict[str, list[Cell]]
@@ -31,7 +31,7 @@ def _stacked(
     found: Sequence[Findings],
     columns_of: Callable[[Findings], Columns],
     notes: Sequence[str],
-) -> Table:
+) -> ResultTable:
     """Each dataset's rows under its name. A column that is blank for all is left out."""
     columns: Columns = {}
     for findings in found:
@@ -41,14 +41,14 @@ def _stacked(
     columns = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
     protocols = dict.fromkeys(wording.protocol_note(it.paper.summary, False) for it in found)
     rows = list(zip(*columns.values(), strict=True))
-    return Table(title, list(columns), rows, [*protocols, *notes])
+    return ResultTable(title, list(columns), rows, [*protocols, *notes])
 
 
 def _transposed(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Columns:
     return dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True))
 
 
-def slopes(found: Sequence[Findings]) -> Table:
+def slopes(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         rows = [[Cell(factor), *slope_cells(findings.study.summary[factor])] for factor in FACTORS]
         rival = (findings.study.summary["recency"] or {}).get("exponential")
@@ -59,7 +59,7 @@ def slopes(found: Sequence[Findings]) -> Table:
     return _stacked("The fits of Figure 1", found, columns, [METHODS["default"], JACKKNIFE_NOTE])
 
 
-def printed_slopes(found: Sequence[Findings]) -> Table:
+def printed_slopes(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         printed = published.SLOPES.get(findings.counterpart)
         rows = [
@@ -75,7 +75,7 @@ def printed_slopes(found: Sequence[Findings]) -> Table:
     return _stacked("The fits by the paper's own method", found, columns, [METHODS["paper"]])
 
 
-def accuracy(found: Sequence[Findings]) -> Table:
+def accuracy(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         result, names = findings.paper, findings.paper.algorithms
         printed = published.ACCURACY.get(findings.counterpart, {})
@@ -102,7 +102,7 @@ def accuracy(found: Sequence[Findings]) -> Table:
     return _stacked("Table 2. Prediction accuracy", found, columns, notes)
 
 
-def guideline(found: Sequence[Findings]) -> Table:
+def guideline(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         shares, printed = findings.approaches, published.GUIDELINE[findings.kind]
         return {
@@ -126,7 +126,7 @@ def guideline(found: Sequence[Findings]) -> Table:
     return _stacked("Table 3. Which approach suits which folksonomy", found, columns, notes)
 
 
-def future(found: Sequence[Findings]) -> Table:
+def future(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         names = findings.paper.algorithms
         columns = {"algorithm": [*map(Cell, names)]}

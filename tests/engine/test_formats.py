@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from producers.kafka import records
-from producers.kafka.registry import Registry
-from producers.kafka.sequencer import Sequencer
-from streams.partition import Partition
+from streams.kafka import records
+from streams.kafka.registry import Registry
+from streams.kafka.sequencer import Sequencer
+from streams.worker.partition import Partition
 from tagreuse import Recommender
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine

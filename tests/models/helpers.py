@@ -3,7 +3,7 @@ import random
 import numpy as np
 
 from producers.load import load
-from tagreuse import embedded
+from tagreuse.evaluating import feeding
 from tagreuse_state.algorithms import choose
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
@@ -70,6 +70,6 @@ def suggested(engine, user, resource, min_people):
 
 def papers_metrics(algorithm, folder):
     settings = Settings(Split("paper"), (algorithm,))
-    engine = embedded.run(arrange(load(folder).posts, settings.split), settings)
+    engine = feeding.run(arrange(load(folder).posts, settings.split), settings)
     results = summarise(settings, [engine.tally()])["results"][algorithm]
     return np.array([results["f1@5"], results["ndcg@10_paper"]])

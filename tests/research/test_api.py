@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import tagreuse
-from tagreuse import embedded
+from tagreuse.evaluating import feeding
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import SCORED
 from tagreuse_state.protocols import arrange
@@ -71,8 +71,8 @@ def test_steps_stay_short_whether_learning_or_scoring_is_slow(monkeypatch, per_p
         steps.append(per_post * len(posts) + per_scored * (posts.columns.flags & SCORED).sum())
 
     monkeypatch.setattr(Engine, "process", process)
-    monkeypatch.setattr(embedded, "time", SimpleNamespace(monotonic=lambda: sum(steps)))
-    embedded.run(stream, Settings(Split("paper"), ()))
+    monkeypatch.setattr(feeding, "time", SimpleNamespace(monotonic=lambda: sum(steps)))
+    feeding.run(stream, Settings(Split("paper"), ()))
     assert sum(steps) > 2
     assert max(steps) <= 0.5
     assert len(steps) < 20

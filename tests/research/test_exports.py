@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import tagreuse
 from tagreuse import TagreuseError, exports, runs
-from tagreuse.tables import Cell, Table
+from tagreuse.presenting.tables import Cell, ResultTable
 from tests.research.helpers import SMALL, awkward_dataset, cli, cli_json, dataset_of
 
 TREC_NAMES = {
@@ -177,7 +177,7 @@ def test_every_table_names_its_protocol_and_metrics(markup):
 
 def test_users_text_stays_text_in_every_markup():
     text = "[red]a|b[/] <i>&amp;</i> *c* _d_ [e](f) $\\x{50%}$"
-    table = Table(text, ["name"], [[Cell(text + "\x1b[2J")]], [text])
+    table = ResultTable(text, ["name"], [[Cell(text + "\x1b[2J")]], [text])
     rendered = MarkdownIt().enable("table").render(table.to_markdown())
     as_html = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     assert rendered.count(as_html) == table.to_html().count(as_html) == 3
@@ -207,7 +207,7 @@ def test_a_latex_table_fits_the_page_and_needs_only_booktabs(tmp_path):
     if not shutil.which("pdflatex") or subprocess.run(["kpsewhich", "booktabs.sty"]).returncode:
         pytest.skip("needs LaTeX with booktabs, which is too large for CI to install")
     rows = [[Cell("bll_ac", "[−0.1, 0.2]", bold=True)] * 9] * 70
-    tables = [Table("T", "abcdefghi", some, ["Use --seed."]) for some in (rows[:2], rows)]
+    tables = [ResultTable("T", "abcdefghi", some, ["Use --seed."]) for some in (rows[:2], rows)]
 
     def compiled(packages):
         body = "\\clearpage".join(table.to_latex() for table in tables)

@@ -5,7 +5,7 @@ import pytest
 
 import tagreuse
 from tagreuse import TagreuseError
-from tagreuse.plugins import best_ten
+from tagreuse_state.algorithms.plugins import best_ten
 from tests.research.helpers import SMALL
 
 PROTOCOLS = ["last", "all", "paper"]

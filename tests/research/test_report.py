@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 import tagreuse
-from tagreuse import embedded
 from tagreuse.api import arranged
+from tagreuse.evaluating import feeding
+from tagreuse.evaluating.ranked import run_together
 from tagreuse.reporting.findings import grade
-from tagreuse.runs import run_together
 from tagreuse_state.settings import Split
 from tests.research.helpers import SMALL, cli, dataset_of
 
@@ -114,7 +114,7 @@ def test_a_failed_run_stops_the_others(monkeypatch):
             on_progress(1)
 
     streams = [arranged(SMALL, Split()) for _ in range(2)]
-    monkeypatch.setattr(embedded, "run", endless_or_failing)
+    monkeypatch.setattr(feeding, "run", endless_or_failing)
     with pytest.raises(MemoryError):
         run_together(streams, ("bll",))
 

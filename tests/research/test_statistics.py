@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import tagreuse
-from tagreuse import inference
-from tagreuse.inference import Outcomes, UserSums, holm, interval
+from tagreuse.statistics import resampling
+from tagreuse.statistics.resampling import Outcomes, UserSums, holm, interval
 from tagreuse_state.metrics import HEADLINES
 from tests.research.helpers import SMALL, cli, cli_json, dataset_of
 
@@ -43,7 +43,7 @@ def test_a_users_posts_are_resampled_together(monkeypatch):
     expected = 2 * 1.96 * 0.5 / 30
     assert width(once) == pytest.approx(expected, rel=0.08)
     assert width(repeated) == pytest.approx(width(once))
-    monkeypatch.setattr(inference, "MOST_UNITS", 300)
+    monkeypatch.setattr(resampling, "MOST_UNITS", 300)
     assert width(repeated) == pytest.approx(expected, rel=0.15)
 
 

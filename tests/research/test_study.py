@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 import tagreuse
 from producers.dataset import Dataset
-from tagreuse import published
+from tagreuse.presenting import published
 from tagreuse_state.engine import Engine
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Settings, Split

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tagreuse
-from tagreuse import team
 from tagreuse.api import arranged
+from tagreuse.evaluating import threaded
 from tagreuse_state.algorithms import COUNTING, DEFAULT_ALGORITHMS
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
@@ -26,7 +26,7 @@ def test_a_team_ranks_and_counts_as_one_engine_does_despite_edits(shards):
             for time in range(1500)
         ]
     )
-    one, several, ones, theirs = Engine(settings), team.Team(settings, shards), [], []
+    one, several, ones, theirs = Engine(settings), threaded.ThreadedEngine(settings, shards), [], []
     one.process(posts, ones.append)
     for start, stop in (0, 1), (1, 2), (2, 700), (700, 1500):
         several.process(posts.slice(start, stop), theirs.append)
@@ -39,7 +39,7 @@ def test_a_team_ranks_and_counts_as_one_engine_does_despite_edits(shards):
 def test_an_evaluation_is_the_same_on_any_number_of_cores(monkeypatch):
     results = []
     for cores in 1, 3:
-        monkeypatch.setattr(team, "threads", lambda cores=cores: cores)
+        monkeypatch.setattr(threaded, "threads", lambda cores=cores: cores)
         results.append(tagreuse.evaluate(SMALL, "counting", protocol="all"))
     one, several = results
     assert several.summary == one.summary
@@ -48,13 +48,13 @@ def test_an_evaluation_is_the_same_on_any_number_of_cores(monkeypatch):
 
 
 def test_the_state_is_repeated_only_where_that_pays_and_fits(monkeypatch):
-    monkeypatch.setattr(team, "threads", lambda: 8)
+    monkeypatch.setattr(threaded, "threads", lambda: 8)
 
     def shards(protocol, algorithms):
         split = Split(protocol)
-        return team.shards_for(Settings(split, algorithms), arranged(SMALL, split).stream)
+        return threaded.shards_for(Settings(split, algorithms), arranged(SMALL, split).stream)
 
     assert shards("all", COUNTING) == 4
     assert shards("last", COUNTING) == shards("all", DEFAULT_ALGORITHMS) == 1
-    monkeypatch.setattr(team, "MOST_POSTS_HELD", 10)
+    monkeypatch.setattr(threaded, "MOST_POSTS_HELD", 10)
     assert shards("all", COUNTING) == 1

@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 
-from streams.local import Broker
+from streams.programs import Broker
 from tests.streams.feeds import any_change, applied
 from tests.streams.rig import PATIENCE, assert_same, evaluate
 

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from streams.app import app
-from streams.link import Link
+from streams.worker.client import KafkaClient
 from tagreuse_state.storage.store import Store
 
 __all__ = ["app"]
@@ -34,7 +34,7 @@ def surround(owner, method, name):
     setattr(owner, method, rigged)
 
 
-async def send(link, role, messages, partition=0, original=Link.send):
+async def send(link, role, messages, partition=0, original=KafkaClient.send):
     await original(link, role, messages, partition)
     if messages:
         step(f"after sending to {role}")
@@ -42,4 +42,4 @@ async def send(link, role, messages, partition=0, original=Link.send):
 
 surround(Store, "write", "the state is written")
 surround(Path, "replace", "the bookmark is moved into place")
-Link.send = send
+KafkaClient.send = send

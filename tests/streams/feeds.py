@@ -3,7 +3,7 @@
 import json
 import time
 
-from producers.kafka.sequencer import LIVE_PLAN
+from streams.kafka.sequencer import LIVE_PLAN
 from tagreuse_state.changes import decode_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.limits import MIN_PEOPLE

@@ -8,7 +8,7 @@ import pytest
 
 from streams.broker import KAFKA_VERSION, ONE_NODE
 from streams.exclusive import free_port
-from streams.local import Broker
+from streams.programs import Broker
 from tests.streams.rig import Rig, eventually
 from tests.support import unavailable
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import MemberToRemove
 
-from producers.kafka.cluster import Cluster
-from producers.kafka.session import connect
-from producers.kafka.topics import RETENTION
 from streams.exclusive import free_port
-from streams.local import TAGREUSE, Program, worker_command
+from streams.kafka.cluster import Cluster
+from streams.kafka.session import connect
+from streams.kafka.topics import RETENTION
+from streams.programs import TAGREUSE, Program, worker_command
 from tagreuse_state.engine import Engine, warm_up
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MIN_PEOPLE

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from streams.local import Broker
+from streams.programs import Broker
 from tests.streams.chaos import Chaos
 from tests.streams.rig import Rig
 

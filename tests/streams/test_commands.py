@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from producers.kafka.records import JSON_VERSION, Delete, End, Plan, pack
-from producers.kafka.registry import Registry
-from producers.kafka.sequencer import LIVE_PLAN
-from producers.kafka.topics import METRICS, RUNS
-from producers.kafka.watch import follow
+from streams.kafka.records import JSON_VERSION, Delete, End, Plan, pack
+from streams.kafka.registry import Registry
+from streams.kafka.sequencer import LIVE_PLAN
+from streams.kafka.topics import METRICS, RUNS
+from streams.kafka.watch import follow
 from tests.streams.feeds import post
 
 pytestmark = pytest.mark.broker

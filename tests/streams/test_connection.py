@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from producers.kafka.cluster import Cluster
 from streams.exclusive import claim_folder, free_port
-from streams.local import Broker
+from streams.kafka.cluster import Cluster
+from streams.programs import Broker
 from tagreuse_state.errors import TagreuseError
 from tests.streams.fixtures import require_java
 from tests.streams.rig import Rig, assert_same, evaluate, eventually

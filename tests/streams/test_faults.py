@@ -10,8 +10,8 @@ import msgspec
 import pytest
 from rocksdict import Options, Rdict
 
-from producers.kafka.topics import POSTS, RETENTION, configurations
-from streams.local import TAGREUSE, Broker
+from streams.kafka.topics import POSTS, RETENTION, configurations
+from streams.programs import TAGREUSE, Broker
 from streams.purge import purge
 from tests.streams.chaos import CRASH_POINTS, Chaos
 from tests.streams.fixtures import require_java, three_brokers

@@ -6,9 +6,9 @@ import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 from kafka.admin import ACLResourcePatternType as Pattern
 
-from producers.kafka.records import End
-from producers.kafka.topics import RETENTION, configurations
-from streams.local import Broker
+from streams.kafka.records import End
+from streams.kafka.topics import RETENTION, configurations
+from streams.programs import Broker
 from tests.streams.feeds import applied, post
 from tests.streams.fixtures import require_java
 from tests.streams.rig import PATIENCE, Rig, assert_same, eventually

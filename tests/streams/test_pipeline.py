@@ -8,9 +8,9 @@ import time
 import pytest
 from kafka import KafkaProducer
 
-from producers.kafka.records import MAGIC, Batch, pack
 from producers.load import load
 from streams.broker import java
+from streams.kafka.records import MAGIC, Batch, pack
 from tagreuse_state.engine import Engine
 from tagreuse_state.limits import MAX_MESSAGE_BYTES, MAX_TAGS_PER_POST
 from tagreuse_state.protocols import arrange

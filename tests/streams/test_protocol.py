@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from producers.kafka.records import (
+from streams.kafka.records import (
     MAGIC,
     Batch,
     Delete,
@@ -21,14 +21,14 @@ from producers.kafka.records import (
     pack,
     unpack,
 )
-from producers.kafka.recover import catch_up
-from producers.kafka.registry import MAX_RUNS, Registry
-from producers.kafka.replay import encode_in_parts, paced
-from producers.kafka.sequencer import LIVE_PLAN, Sequencer
-from producers.kafka.topics import TARGET_RECORD_BYTES
-from streams.aggregator import Aggregator, Partial
-from streams.assignor import Member, seat
-from streams.partition import Partition
+from streams.kafka.recover import catch_up
+from streams.kafka.registry import MAX_RUNS, Registry
+from streams.kafka.replay import encode_in_parts, paced
+from streams.kafka.sequencer import LIVE_PLAN, Sequencer
+from streams.kafka.topics import TARGET_RECORD_BYTES
+from streams.worker.aggregator import Aggregator, Partial
+from streams.worker.assignor import Member, in_order
+from streams.worker.partition import Partition
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import Posts
@@ -230,7 +230,7 @@ def test_runs_and_shards_spread_evenly(workers):
 
 def test_workers_are_seated_where_their_disks_are():
     members = {"a": Member("a", {}), "b": Member("b", {0: 5, 2: 90}), "c": Member("c", {3: 50})}
-    assert seat(members) == ["c", "a", "b"]
+    assert in_order(members) == ["c", "a", "b"]
 
 
 def test_large_posts_are_split_to_fit_a_record():
@@ -252,7 +252,7 @@ def test_pacing_follows_the_rate_or_the_datas_clock(monkeypatch, rate, speedup, 
         def sleep(self, seconds):
             self.now += seconds + 1e-9
 
-    monkeypatch.setattr("producers.kafka.replay.time", clock := Clock())
+    monkeypatch.setattr("streams.kafka.replay.time", clock := Clock())
     batches = paced([POSTS.slice(0, 6), POSTS.slice(6, 10)], rate, speedup)
     moments = [clock.now for posts in batches for _ in range(len(posts))]
     assert moments == pytest.approx([gap * n for n in range(10)], abs=1e-6)

@@ -8,9 +8,9 @@ import msgspec
 import pytest
 from kafka.admin import ConfigResource
 
-from producers.kafka.records import DeadLetter, Delete, End, Plan
-from producers.kafka.topics import DEAD, LOG
-from streams.local import Broker
+from streams.kafka.records import DeadLetter, Delete, End, Plan
+from streams.kafka.topics import DEAD, LOG
+from streams.programs import Broker
 from streams.purge import purge
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
@@ -128,10 +128,10 @@ def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig):
 
 def test_a_broker_that_will_not_start_new_files_stops_the_purge(rig, monkeypatch):
     send(rig, others(0, 5))
-    monkeypatch.setattr("streams.segments.ATTEMPTS", 3)
+    monkeypatch.setattr("streams.kafka.segments.ATTEMPTS", 3)
     # One refuses the setting. Another takes it, and holds it to ten minutes as Redpanda does.
     for followed, cause in ("-1", r"Can't set.*segment\.ms"), ("600000", "no new file"):
-        monkeypatch.setattr("streams.segments.SEGMENT_MS", followed)
+        monkeypatch.setattr("streams.kafka.segments.SEGMENT_MS", followed)
         with pytest.raises(TagreuseError, match=cause):
             purge(rig.cluster)
     assert rig.records("posts")[0].offset == 0

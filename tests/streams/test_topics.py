@@ -4,9 +4,9 @@ import msgspec
 import pytest
 from kafka import KafkaProducer
 
-from producers.kafka.records import MAGIC, Batch, End, Plan, Replay, Start
-from producers.kafka.registry import DERIVED, REGISTRY_KEY
-from producers.kafka.topics import DEAD, LOG, METRICS, PARTIALS, POSTS, RETENTION, RUNS
+from streams.kafka.records import MAGIC, Batch, End, Plan, Replay, Start
+from streams.kafka.registry import DERIVED, REGISTRY_KEY
+from streams.kafka.topics import DEAD, LOG, METRICS, PARTIALS, POSTS, RETENTION, RUNS
 from streams.purge import purge
 from tagreuse_state.changes import Post
 from tagreuse_state.errors import TagreuseError

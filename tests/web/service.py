@@ -7,7 +7,7 @@ import uuid
 import requests
 
 from streams.exclusive import free_port
-from streams.local import TAGREUSE, Program
+from streams.programs import TAGREUSE, Program
 from tests.streams.rig import PATIENCE, ROOT, compile_once, eventually
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "TAGREUSE_TOKEN": ""}

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from producers.load import load
-from tagreuse import embedded
+from tagreuse.evaluating import feeding
 from tagreuse.recommender import Recommender
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
@@ -87,9 +87,9 @@ def test_a_half_built_run_waits_until_it_is_finished(tmp_path, monkeypatch, chec
             raise KeyboardInterrupt
 
     state, stream = tmp_path / "state", arrange(load("sim:demo").posts[:5000], LIVE_SETTINGS.split)
-    monkeypatch.setattr(embedded, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    monkeypatch.setattr(feeding, "CHECKPOINT_SECONDS", checkpoint_seconds)
     with pytest.raises(KeyboardInterrupt):
-        embedded.run(stream, LIVE_SETTINGS, folder=state / "default", on_progress=interrupt)
+        feeding.run(stream, LIVE_SETTINGS, folder=state / "default", on_progress=interrupt)
     with pytest.raises(TagreuseError, match="half built"):
         Recommender(state / "default")
     assert "half built" in tagreuse("backup", "--state", state, "--out", tmp_path / "b", fails=True)
@@ -102,11 +102,11 @@ def test_a_half_built_run_waits_until_it_is_finished(tmp_path, monkeypatch, chec
             client.request("POST", "posts", json=POST),
         ):
             assert (response.status_code, "half built" in response.text) == (503, True)
-        embedded.run(stream, LIVE_SETTINGS, folder=state / "default")
+        feeding.run(stream, LIVE_SETTINGS, folder=state / "default")
         client.change("POST", "posts", json=POST)
         assert client.get("metrics").json()["position"] == 5001
     with pytest.raises(TagreuseError, match="live posts"):
-        embedded.run(stream, LIVE_SETTINGS, folder=state / "default")
+        feeding.run(stream, LIVE_SETTINGS, folder=state / "default")
     Recommender(state / "default").close()
 
 

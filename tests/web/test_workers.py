@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from producers.kafka.records import End
+from streams.kafka.records import End
 from tests.streams.feeds import post
 from tests.streams.rig import eventually
 from tests.web.service import Client

@@ -57,8 +57,8 @@ def command(
 
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET.
     """
-    from tagreuse.evaluation import check_metrics, column_of
-    from tagreuse.summary_tables import study_table
+    from tagreuse.evaluating.evaluation import check_metrics, column_of
+    from tagreuse.presenting.summary_tables import study_table
 
     refuse_overwriting([data, *predictions], [rankings, per_post])
     shown = check_metrics(metrics) if metrics else []

@@ -22,7 +22,7 @@ def command(state: Path | None, kafka: bool) -> None:
     if state:
         purge_folder(state)
     if kafka:
-        from producers.kafka.cluster import Cluster
+        from streams.kafka.cluster import Cluster
         from streams.purge import purge
 
         erased = purge(Cluster.from_environment())

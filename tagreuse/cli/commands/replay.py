@@ -7,7 +7,7 @@ import click
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.run_options import run_options
-from tagreuse.progress import progress_bar
+from tagreuse.presenting.progress import progress_bar
 from tagreuse_state.settings import Settings, check_run_name
 
 PACE = click.FloatRange(1e-6, 1e15)
@@ -43,10 +43,10 @@ def command(
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET. Run again, it
     sends only what is missing. TAGREUSE_BROKER names the broker.
     """
-    from producers.kafka.records import Plan, Replay
-    from producers.kafka.replay import replay
-    from producers.kafka.session import connect
     from producers.load import load
+    from streams.kafka.records import Plan, Replay
+    from streams.kafka.replay import replay
+    from streams.kafka.session import connect
     from tagreuse_state.cost import announce_long_run
     from tagreuse_state.protocols import arrange
 

@@ -20,7 +20,7 @@ def command(backup: Path, state: Path, run: str) -> None:
 
     It never overwrites a run, and leaves out the users who have been erased since.
     """
-    from producers.kafka.erasures import read_erasures
+    from streams.kafka.erasures import read_erasures
     from tagreuse_state.storage.archive import restore
 
     folder = state / check_run_name(run)

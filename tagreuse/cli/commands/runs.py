@@ -27,8 +27,8 @@ def command(context: click.Context, as_json: bool) -> None:
 @json_option
 def list_runs(as_json: bool) -> None:
     """List the runs with their progress (the default)."""
-    from producers.kafka.session import connect
-    from producers.kafka.watch import progress
+    from streams.kafka.session import connect
+    from streams.kafka.watch import progress
 
     with connect() as session:
         registry, reports = session.registry(), session.latest_reports()
@@ -56,8 +56,8 @@ def list_runs(as_json: bool) -> None:
 @shards_option
 def create(name: str, algorithms: str | None, shards: int) -> None:
     """Start a live run. Its first post would too, with the default settings."""
-    from producers.kafka.records import Plan
-    from producers.kafka.session import connect
+    from streams.kafka.records import Plan
+    from streams.kafka.session import connect
 
     check_run_name(name)
     settings = Settings(LIVE_SETTINGS.split, choose(algorithms or LIVE_SETTINGS.algorithms))
@@ -70,8 +70,8 @@ def create(name: str, algorithms: str | None, shards: int) -> None:
 @click.argument("name")
 def end(name: str) -> None:
     """Mark a live run as finished, so that `watch` ends. A further post reopens it."""
-    from producers.kafka.records import End
-    from producers.kafka.session import connect
+    from streams.kafka.records import End
+    from streams.kafka.session import connect
 
     with connect() as session:
         if session.run(name).replaying:
@@ -84,8 +84,8 @@ def end(name: str) -> None:
 @click.argument("name")
 def delete(name: str) -> None:
     """Delete a run and its state on the workers. Its records stay in Kafka's topics."""
-    from producers.kafka.records import Delete
-    from producers.kafka.session import connect
+    from streams.kafka.records import Delete
+    from streams.kafka.session import connect
 
     with connect() as session:
         session.run(name)
@@ -99,8 +99,8 @@ def recover_runs() -> None:
 
     What no worker had read from the old one is lost. Stop the workers first.
     """
-    from producers.kafka.recover import recover
-    from producers.kafka.session import connect
+    from streams.kafka.recover import recover
+    from streams.kafka.session import connect
 
     with connect() as session:
         if recover(session):

@@ -30,7 +30,7 @@ def command(state: Path, port: int, host: str, min_people: int) -> None:
 
     If TAGREUSE_TOKEN is set, every request but /health must carry it.
     """
-    from streams.web.embedded import serve
     from streams.web.guards import token_from_environment
+    from tagreuse.service import serve
 
     serve(state, host, port, token_from_environment(), min_people)

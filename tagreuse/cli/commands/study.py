@@ -40,7 +40,7 @@ def command(
 
     DATA is a file, a dataset's folder or archive, a dataset's name or sim:PRESET.
     """
-    from tagreuse.exports import write_frames
+    from tagreuse.evaluating.exports import write_frames
 
     refuse_overwriting([data], [pools])
     arguments = split_arguments(split)

@@ -24,8 +24,8 @@ def command(name: str, once: bool, as_json: bool) -> None:
 
     It may start before or after the run. TAGREUSE_BROKER names the broker.
     """
-    from producers.kafka.session import connect
-    from producers.kafka.watch import follow
+    from streams.kafka.session import connect
+    from streams.kafka.watch import follow
 
     check_run_name(name)
     with connect() as session:

@@ -1,0 +1,133 @@
+"""Adds up the shards' partial sums into each run's report."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from streams.kafka.records import JSON_VERSION
+from streams.kafka.registry import Registry, Run
+from tagreuse_state.tally import Tally, summarise
+
+RATE_SECONDS = 2
+"""After this long without news, a run's rate is 0."""
+
+
+class Partial(Struct):
+    """A shard's cumulative sums, so that a repeat does no harm; or why it has stopped."""
+
+    name: str
+    run: int
+    partition: int
+    steps: int
+    tally: Tally | None
+    error: str | None
+
+    @property
+    def key(self) -> bytes:
+        return f"{self.run}/{self.partition}".encode()
+
+
+class Aggregator:
+    def __init__(self) -> None:
+        self._partials: dict[bytes, Partial] = {}
+        self._heard: set[int] = set()
+        self._positions: dict[int, deque[tuple[float, int]]] = {}
+        self._reported: Mapping[str, tuple[object, ...]] = {}
+
+    def add(self, partial: Partial) -> None:
+        known = self._partials.get(partial.key)
+        # A shard that is catching up, or has lost its partition unawares, is behind the truth.
+        if known is None or known.error or partial.error or partial.steps >= known.steps:
+            self._partials[partial.key] = partial
+        self._heard.add(partial.run)
+
+    def forget(self, key: bytes) -> None:
+        self._partials.pop(key, None)
+
+    def take_deleted(self, registry: Registry) -> list[Partial]:
+        partials = self._partials
+        gone = [key for key, it in partials.items() if registry.has_deleted(it.name, it.run)]
+        return [partials.pop(key) for key in gone]
+
+    def take_due(
+        self, registry: Registry, now: float, held_back: Mapping[str, int]
+    ) -> list[dict[str, Any]]:
+        """A report for each run that has news. Coming to rest is news."""
+        states = {
+            name: (
+                run.id,
+                run.rejected,
+                run.finished,
+                run.error,
+                run.simulated,
+                held_back.get(name, 0),
+            )
+            for name, run in registry.runs.items()
+        }
+        resting = {run for run, seen in self._positions.items() if seen[-1][0] < now - RATE_SECONDS}
+        for run in resting:
+            del self._positions[run]
+        reports = [
+            self._report(name, run, registry, now, held_back.get(name, 0))
+            for name, run in registry.runs.items()
+            if run.id in self._heard | resting or states[name] != self._reported.get(name)
+        ]
+        self._heard.clear()
+        self._reported = states
+        return reports
+
+    def _rate(self, run: int, position: int, now: float) -> float:
+        if run not in self._heard and run not in self._positions:
+            return 0
+        seen = self._positions.setdefault(run, deque(maxlen=10))
+        seen.append((now, position))
+        return round(max(position - seen[0][1], 0) / (now - seen[0][0] or 1), 1)
+
+    def _report(
+        self, name: str, run: Run, registry: Registry, now: float, held_back: int
+    ) -> dict[str, Any]:
+        found = (self._partials.get(f"{run.id}/{number}".encode()) for number in run.partitions)
+        partials = [partial for partial in found if partial]
+        tallies = [partial.tally for partial in partials if partial.tally]
+        whole = bool(tallies) and len(tallies) == len(run.partitions)
+        position = min(partial.steps for partial in partials) if whole else 0
+        error = run.error or next((partial.error for partial in partials if partial.error), None)
+        replay = run.plan.replay
+        if error:
+            status = "failed"
+        elif not whole:
+            status = "starting"
+        elif (
+            run.finished
+            and not held_back
+            and all(partial.steps == run.steps for partial in partials)
+        ):
+            status = "finished"
+        else:
+            status = "running" if replay and position < replay.posts else "live"
+        if status not in ("running", "live"):
+            self._positions.pop(run.id, None)
+        return {
+            **heading(name, run.id, status),
+            "error": error,
+            "data": replay and replay.source,
+            "simulated": run.holds_simulated,
+            "settings": run.plan.settings,
+            "shards": run.plan.shards,
+            "position": position,
+            "total": max(run.steps, position, replay.posts if replay else 0),
+            "lag": max(run.steps - position, 0) + held_back,
+            "held_back": held_back,
+            "posts_per_second": self._rate(run.id, position, now)
+            if status in ("running", "live")
+            else 0,
+            "rejected": run.rejected,
+            "rejected_in_all_runs": registry.rejected,
+            **(summarise(run.plan.settings, tallies) if whole else {}),
+        }
+
+
+def heading(name: str, run: int, status: str) -> dict[str, Any]:
+    return {"version": JSON_VERSION, "run": name, "id": run, "status": status}

@@ -1,0 +1,193 @@
+"""The backend of a Faust worker: changes go to Kafka, and reads to the run's owner."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from time import time as now
+from typing import Any
+
+import faust
+import msgspec
+from faust.web.drivers.aiohttp import Web
+
+from streams.exclusive import check_port
+from streams.kafka.lookout import HeldBack
+from streams.kafka.registry import MAX_RUNS, Run
+from streams.kafka.sequencer import check_takes_changes
+from streams.kafka.topics import ERASURES
+from streams.web import guards, server
+from streams.web.backend import Accepted, Elsewhere, Refusal, no_such_run
+from streams.worker.slices import PACE
+from streams.worker.verdicts import Verdicts
+from streams.worker.worker import Unavailable, Worker
+from tagreuse_state.changes import Change, EraseUser, Post, decode_change, encode_change
+from tagreuse_state.engine import Engine
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.storage.erasures import Origin
+
+_PATIENCE_SECONDS = 5
+_POLL_SECONDS = 0.02
+_HELD_BACK = "an open transaction on the posts topic holds back every later change until it ends"
+
+
+class KafkaBackend:
+    def __init__(self, worker: Worker, verdicts: Verdicts) -> None:
+        self._worker, self._verdicts = worker, verdicts
+        self.prometheus = worker.monitor.registry
+
+    def health(self) -> dict[str, Any]:
+        return self._worker.health()
+
+    async def runs(self) -> list[dict[str, Any]]:
+        return [self._report(name, run) for name, run in self._worker.registry.runs.items()]
+
+    async def report(self, name: str) -> dict[str, Any]:
+        return self._report(name, await self._find(name))
+
+    @asynccontextmanager
+    async def engine(self, name: str) -> AsyncIterator[Engine]:
+        run = await self._find(name)
+        if run.error:
+            raise Refusal(409, f"The run has stopped. {run.error}")
+        if self._worker.kafka.broken:
+            raise Refusal(503, "this worker is out of touch with Kafka, so it may be out of date")
+        PACE.note_request()
+        async with AsyncExitStack() as borrowed:
+            try:
+                _, engine = await borrowed.enter_async_context(self._worker.shard(run))
+            except Unavailable as error:
+                with suppress(Unavailable):
+                    if owner := self._worker.other_owner(run):
+                        raise Elsewhere(owner) from None
+                raise Refusal(503, str(error)) from error
+            except TagreuseError as error:
+                raise Refusal(409, str(error)) from error
+            yield engine
+
+    def origin(self, name: str, engine: Engine) -> Origin:
+        worker = self._worker
+        if not (run := worker.registry.runs.get(name)):
+            raise no_such_run(name)
+        return Origin(
+            [run.lineage(name)], worker.steps_of(engine), topic=worker.cluster.topic(ERASURES)
+        )
+
+    def count_reject(self) -> None:
+        """A worker counts dead letters, and what HTTP refuses never becomes one."""
+
+    async def submit(self, name: str, changes: Sequence[Change]) -> Accepted:
+        """Refuse here whatever the sequencer would, or it would be acknowledged and then lost."""
+        messages = list(map(encode_change, changes))
+        decode_change(max(messages, key=len), now())  # Naming its kind may have lengthened one.
+        run = await self._check_accepts(name, creates=any(isinstance(it, Post) for it in changes))
+        try:
+            offsets = await self._worker.submit(name, messages)
+        except Unavailable as error:
+            raise Refusal(503, str(error)) from error
+        if any(isinstance(change, EraseUser) for change in changes):
+            await self._await_applied(name, run, max(offsets) + 1)
+        if not any(it.id is not None or type(it) is Post for it in changes):
+            return Accepted(len(changes))  # With no id or time of its own, none can be passed over.
+        passed_over = None
+        with suppress(Refusal):
+            if not self._worker.kafka.stuck:
+                if not run or any(
+                    isinstance(it, Post) and it.simulated > run.simulated for it in changes
+                ):
+                    await self._await_sequenced(max(offsets) + 1)  # The registry has news to come.
+                positions = [self._worker.registry.origin + offset for offset in offsets]
+                passed_over = await self._verdicts.ask(name, await self._find(name), positions)
+        return Accepted(len(changes), passed_over or [], pending=passed_over is None)
+
+    async def _check_accepts(self, name: str, creates: bool) -> Run | None:
+        """Return the run, unless it is still to be created."""
+        if creates and name not in self._worker.registry.runs:
+            held = await self._await_sequenced()
+            if name not in (runs := self._worker.registry.runs):
+                if len({*runs, *held.messages} - {name}) >= MAX_RUNS:
+                    raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
+                return None
+        try:
+            check_takes_changes(run := await self._find(name))
+        except TagreuseError as error:
+            raise Refusal(409, f"the change can't be taken: {error}") from error
+        return run
+
+    async def _await_applied(self, name: str, before: Run | None, end: int) -> None:
+        """Until every shard has applied the posts topic up to this offset."""
+        await self._await_sequenced(end)
+        run = await self._check_accepts(name, creates=False)  # Or it became a dead letter.
+        if run is None or (before and before.id != run.id):
+            raise Refusal(503, "the run was deleted and started again meanwhile")
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while self._report(name, run)["position"] < run.steps:
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            raise Refusal(503, "Kafka has the change, but the run has yet to apply it") from None
+
+    async def _await_sequenced(self, end: int = 0) -> HeldBack:
+        """Until the registry covers all that can be read now, and at least up to this offset."""
+        worker = self._worker
+        if worker.rebalancing:
+            raise Refusal(503, "the workers are rebalancing")
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                with worker.fatal_on_error():
+                    held = await worker.kafka.look()
+                while worker.registry.offset < max(end, held.start):
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            behind = "the workers are behind the posts topic"
+            raise Refusal(503, _HELD_BACK if worker.kafka.held.messages else behind) from None
+        return held
+
+    async def _find(self, name: str) -> Run:
+        if name not in self._worker.registry.runs:
+            held = await self._await_sequenced()  # Its first post may be on its way.
+            if name in held.messages:
+                await self._await_sequenced(held.end)
+        if run := self._worker.registry.runs.get(name):
+            return run
+        raise no_such_run(name)
+
+    def _report(self, name: str, run: Run) -> dict[str, Any]:
+        report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
+        if report.get("id") == run.id and "position" in report:
+            return report | {"simulated": run.holds_simulated}
+        lag = run.steps + self._worker.kafka.held.messages.get(name, 0)
+        progress = {"position": 0, "total": run.steps, "lag": lag, "simulated": run.holds_simulated}
+        return {"run": name, "status": "starting"} | progress
+
+
+class WorkerWeb(Web):
+    """Starts our server in place of Faust's, whose pages would show its tables to anyone."""
+
+    def __init__(self, app: faust.App, worker: Worker) -> None:
+        super().__init__(app)
+        self._worker = worker
+
+    def prepare(self) -> None:
+        """Whatever can be refused, before the worker joins its group."""
+        conf = self.app.conf
+        if conf.web_transport.scheme != "tcp":
+            raise TagreuseError("Workers pass requests to each other, so the web must be on tcp.")
+        guards.check_exposure(conf.web_bind, guards.token_from_environment())
+        check_port(conf.web_bind, conf.web_port, "--web-port")
+
+    async def start_server(self) -> None:
+        conf, token, worker = self.app.conf, guards.token_from_environment(), self._worker
+        self._verdicts = Verdicts(worker, token)
+        self._runner = await server.listen(
+            KafkaBackend(worker, self._verdicts),
+            conf.web_bind,
+            conf.web_port,
+            token,
+            worker.cluster.min_people,
+            [self._verdicts.route],
+        )
+
+    async def stop_server(self) -> None:
+        if self._runner.server:
+            await self._runner.cleanup()
+            await self._verdicts.close()

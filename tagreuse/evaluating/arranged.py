@@ -1,0 +1,95 @@
+"""What every result starts from: a dataset, arranged by a protocol."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from producers.dataset import Dataset
+from tagreuse.presenting import wording
+from tagreuse.presenting.summary_tables import counts_table
+from tagreuse.presenting.tables import ResultTable, Tabular
+from tagreuse_state.protocols import Stream, arrange
+from tagreuse_state.settings import Split
+from tagreuse_state.study.breadth import folksonomy_type, posts_per_resource
+
+
+@dataclass(frozen=True)
+class Arranged:
+    dataset: Dataset
+    split: Split
+    stream: Stream
+    past_only: bool = False
+    """Whether it came from `without_future`."""
+
+    @property
+    def scored(self) -> int:
+        return int(self.stream.plan["scored"].sum())
+
+    def describe(self) -> dict[str, Any]:
+        """The head of every summary."""
+        head = {
+            "data": self.dataset.name,
+            "simulated": self.dataset.simulated,
+            "known_as": self.dataset.known_as,
+            **msgspec.structs.asdict(self.split),
+            "given_split": "held_out" in self.dataset.posts.columns,
+            "tied_last_share": self.stream.tied_last_share,
+        }
+        if self.past_only:
+            head["past_only"] = True
+        notes = wording.tie_cautions(head)
+        if head["given_split"] and not self.split.validation:
+            notes += wording.overlap_cautions(head, _repeated_test_posts(self.dataset.posts))
+        return head | {"notes": notes}
+
+    def without_future(self) -> "Arranged":
+        """A `paper` arrangement with each post back in its place in time.
+
+        Held-out posts are still never learned, so later posts are all that this takes away.
+        """
+        split = msgspec.structs.replace(self.split, protocol="last")
+        by_row = self.stream.plan.sort("row")
+        posts = self.dataset.posts[by_row["row"]].with_columns(by_row["time"])
+        plan = by_row[arrange(posts, split).plan["row"]]
+        return replace(self, stream=replace(self.stream, plan=plan), past_only=True)
+
+
+def _repeated_test_posts(posts: pl.DataFrame) -> int:
+    """Joined against the test posts, as a hash table of all posts would be a run's peak memory."""
+    pairs = posts.lazy().select("user", "resource", "held_out")
+    repeats = pairs.remove("held_out").join(pairs.filter("held_out"), ["user", "resource"], "semi")
+    return repeats.collect().height
+
+
+class Stats(Tabular):
+    """A dataset's counts and its type: a row of the paper's Table 1."""
+
+    def __init__(self, arranged: Arranged) -> None:
+        self._arranged = arranged
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `tagreuse stats --json` prints."""
+        stream = self._arranged.stream
+        kept = pl.repeat(False, len(stream.source), eager=True).scatter(stream.plan["row"], True)
+        totals = stream.source.filter(kept).select(
+            users=pl.n_unique("user"),
+            resources=pl.n_unique("resource"),
+            tags=pl.col("tags").explode().n_unique(),
+            posts=pl.len(),
+            assignments=pl.col("tags").list.len().sum(),
+        )
+        counts = totals.drop("assignments").row(0, named=True)
+        return self._arranged.describe() | {
+            "dataset": counts,
+            "assignments": totals["assignments"].item(),
+            "posts_per_resource": posts_per_resource(counts),
+            "type": folksonomy_type(counts),
+            "scored": self._arranged.scored,
+        }
+
+    def table(self) -> ResultTable:
+        return counts_table([self.summary], "The dataset")

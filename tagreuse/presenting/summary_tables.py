@@ -1,0 +1,144 @@
+"""The tables that a run's summary holds, whether the run was embedded or streamed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tagreuse.presenting import published, wording
+from tagreuse.presenting.tables import Cell, ResultTable, number, span
+from tagreuse.presenting.wording import Summary
+from tagreuse_state.study import FACTORS
+from tagreuse_state.study.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
+
+INTERVAL_NOTE = "Brackets hold 95% bootstrap intervals over users."
+JACKKNIFE_NOTE = "Brackets hold 95% jackknife intervals over users."
+
+METHODS = {
+    "default": "The share of a user's tags that is reused is fitted as a·x^k by binomial "
+    "likelihood. x is the number of uses, 1 + the days since the last use, or 1 + the "
+    "co-occurrence with the resource's tags. R² is the share of the pools' deviance explained.",
+    "paper": "A least-squares line in log-log space through the pools with a reuse, as in the "
+    "printed Figure 1. Recency is the number of reuses, not their share, and context is taken "
+    "from the scored post's own tags.",
+}
+
+
+def estimate_cells(values: Sequence[float], intervals: Sequence[Any], mark: bool) -> list[Cell]:
+    """One column of scores, with the best in bold."""
+    return [
+        Cell(number(value, 4), span(interval), mark and 0 < value == max(values))
+        for value, interval in zip(values, intervals, strict=True)
+    ]
+
+
+def results_table(
+    summary: Summary, title: str, metrics: Sequence[str] = (), recent: bool = False
+) -> ResultTable:
+    results, intervals = summary["results"], summary.get("intervals", {})
+    headlines = wording.headline_pair(summary["protocol"])
+    printed = {} if metrics else published.ACCURACY.get(published.counterpart(summary), {})
+    metrics = metrics or [*headlines, *([] if recent or printed else ["mrr@10", "coverage"])]
+    notes = [wording.protocol_note(summary), wording.counts_note(summary)]
+    notes += [*wording.served_notes(summary), *wording.metric_notes(metrics)]
+
+    columns = {"algorithm": [Cell(name) for name in results]}
+    for metric in metrics:
+        columns[metric] = estimate_cells(
+            [values[metric] for values in results.values()],
+            [intervals.get(name, {}).get(metric) for name in results],
+            mark=metric != "coverage",
+        )
+    if any(cell.aside for cells in columns.values() for cell in cells):
+        notes.append(INTERVAL_NOTE)
+    if printed:
+        pairs = (" / ".join(map(number, printed.get(name, []))) for name in results)
+        columns["published"] = [Cell(pair) for pair in pairs]
+        notes.append("published: both metrics in Table 2 of Kowald & Lex (2016).")
+    if recent:
+        for metric in metrics:
+            values = [values[metric] for values in summary["recent"]["results"].values()]
+            columns[f"recent {metric}"] = estimate_cells(values, [None] * len(values), mark=True)
+        notes.append(f"recent: over the last {summary['recent']['scored']:,} scored posts.")
+
+    records = [
+        {"algorithm": name} | with_intervals(values, intervals.get(name, {}))
+        for name, values in results.items()
+    ]
+    rows = list(zip(*columns.values(), strict=True))
+    return ResultTable(title, list(columns), rows, [*notes, *summary.get("notes", [])], records)
+
+
+def with_intervals(values: dict[str, Any], intervals: dict[str, Any]) -> dict[str, Any]:
+    """Follow each value that has an interval with its `_low` and `_high`."""
+    record = {}
+    for name, value in values.items():
+        record[name] = value
+        if name in intervals:
+            record[f"{name}_low"], record[f"{name}_high"] = intervals[name] or (None, None)
+    return record
+
+
+def slope_cells(fit: Summary | None) -> list[Cell]:
+    """k with its interval, and R²."""
+    k, interval, r2 = map((fit or {}).get, ("k", "k_interval", "r2"))
+    return [Cell(number(k, signed=True), span(interval, signed=True)), Cell(number(r2))]
+
+
+def study_table(summary: Summary, fits: Summary, title: str) -> ResultTable:
+    """`fits` holds the method, the folksonomy's type and each factor's fit."""
+    printed = fits["method"] == "paper" and published.SLOPES.get(published.counterpart(summary))
+    rows, records = [], []
+    notes = [wording.protocol_note(summary), f"Method {fits['method']}. {METHODS[fits['method']]}"]
+    for factor in FACTORS:
+        fit = fits[factor] or {}
+        rows.append(
+            [Cell(factor), *slope_cells(fit), *(slope_cells(printed[factor]) if printed else [])]
+        )
+        records.append(
+            {"factor": factor}
+            | with_intervals({"k": fit.get("k")}, {"k": fit.get("k_interval")})
+            | {key: fit.get(key) for key in ("r2", "a", "observed", "reused")}
+        )
+    if any(row[1].aside for row in rows):
+        notes.append(JACKKNIFE_NOTE)
+    headings = ["factor", "slope k", "R²", *(["published k", "published R²"] if printed else [])]
+    notes += [*study_findings(fits), *summary.get("notes", [])]
+    return ResultTable(title, headings, rows, notes, records)
+
+
+def study_findings(fits: Summary, with_r2: bool = True) -> list[str]:
+    findings = [
+        "There is no context factor: in a narrow folksonomy, resources have no earlier tags."
+        if factor == "context" and fits["type"] == "narrow"
+        else f"There is no slope for {factor}: fewer than two of its values have a reuse."
+        for factor in FACTORS
+        if not fits[factor]
+    ]
+    if "better" in (recency := fits["recency"] or {}):
+        verdict = {
+            "power law": "a power law fits better than an exponential",
+            "exponential": "an exponential fits better than a power law",
+            "undecided": "the data can't tell a power law from an exponential",
+        }[recency["better"]]
+        findings.append(f"For recency, {verdict}.")
+        if with_r2:
+            findings[-1] += f" The exponential's R² is {recency['exponential']['r2']:.3f}."
+    return findings
+
+
+def counts_table(summaries: Sequence[Summary], title: str) -> ResultTable:
+    """The paper's Table 1."""
+    records, rows = [], []
+    for summary in summaries:
+        name, counts = wording.name_of(summary), summary["dataset"]
+        kind, breadth = folksonomy_type(counts), posts_per_resource(counts)
+        counted = counts | {"scored": summary["scored"]}
+        records.append({"data": name, "type": kind, **counted, "posts_per_resource": breadth})
+        texts = [name, kind, *(f"{count:,}" for count in counted.values()), number(breadth)]
+        rows.append([Cell(text) for text in texts])
+    notes = [
+        f"Counted under the protocol {summaries[0]['protocol']}.",
+        f"P/R is posts per resource: narrow below {MIXED_FROM:g}, broad from {BROAD_FROM:g}, "
+        "mixed in between.",
+    ]
+    notes += summaries[0].get("notes", []) if len(summaries) == 1 else []
+    return ResultTable(title, ["data", "type", *counted, "P/R"], rows, notes, records, labels=2)
