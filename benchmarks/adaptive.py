@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.harness import Row, real_data, timed
 from producers.load import load
+from tagreuse_state.changes import TITLE
 from tagreuse_state.engine import Engine
 from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts
@@ -28,8 +29,11 @@ def evaluated(batches: list[Posts], split: Split) -> Engine:
 def suggestion_seconds(engine: Engine) -> Iterator[float]:
     state = engine.state
     for post in state.posts.rows[np.random.default_rng(0).integers(1, engine.position, 2000)]:
-        names = {"user": state.users, "resource": state.resources, "title": state.phrases}
-        question = Question(**{it: text_of(state.text, names[it], post[it]) for it in names})
+        question = Question(
+            user=text_of(state.text, state.users, post["user"]),
+            resource=text_of(state.text, state.resources, post["resource"]),
+            title=text_of(state.text, state.phrases, post["phrases"][TITLE]),
+        )
         yield timed(lambda: suggest(engine, question))  # noqa: B023
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pooch
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import drafting
 
 TIMEOUT = (5, 30)
 """Seconds to connect, and to wait for more data."""
@@ -37,8 +37,7 @@ def download(url: str, path: Path, verify: Callable[[Path], None]) -> None:
     """Put the file at `path` only once it is whole and `verify` has passed it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
-    with TemporaryDirectory(prefix=".download-", dir=path.parent) as folder:
-        fetched = Path(folder, path.name)
+    with drafting(path) as fetched:
         try:
             with Progress(*columns, console=Console(stderr=True)) as progress:
                 fetch = pooch.HTTPDownloader(Bar(progress), chunk_size=2**16, timeout=TIMEOUT)
@@ -52,4 +51,3 @@ def download(url: str, path: Path, verify: Callable[[Path], None]) -> None:
                 f"{path}, or give the path of the archive or its folder as DATA."
             ) from error
         verify(fetched)
-        fetched.replace(path)

@@ -9,7 +9,6 @@ Every worker also follows the runs and the metrics.
 import asyncio
 from typing import Any
 
-import faust
 from faust.serializers.schemas import Schema
 from faust.types import StreamT, TopicT
 
@@ -17,7 +16,7 @@ from streams.kafka.cluster import Cluster
 from streams.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
 from streams.web.server import warm_up
 from streams.worker.backend import WorkerWeb
-from streams.worker.faust_internals import Fetch, Transport
+from streams.worker.faust_internals import BaseApp, Fetch, Transport
 from streams.worker.logs import quieten_the_log
 from streams.worker.worker import Worker, die
 from tagreuse_state import engine
@@ -33,7 +32,9 @@ class Undecoded(Schema[Any, Any]):
         return message.value
 
 
-class App(faust.App):
+class App(BaseApp):
+    worker: Worker
+
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(
             cluster.prefix,
@@ -73,10 +74,6 @@ class App(faust.App):
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()
         self.worker.resume(self.consumer.assignment())
-
-    async def _on_partitions_revoked(self, revoked: Any) -> None:
-        self.worker.pause()
-        await super()._on_partitions_revoked(revoked)
 
     async def on_stop(self) -> None:
         await self.worker.stop()

@@ -33,6 +33,7 @@ from streams.kafka.topics import (
     lacks_right,
 )
 from streams.worker.partition import Partition
+from tagreuse_state.algorithms.plugins import load_plugins
 from tagreuse_state.changes import EraseUser
 from tagreuse_state.errors import TagreuseError
 
@@ -50,6 +51,7 @@ def purge(cluster: Cluster) -> int:
 class _Purge:
     def __init__(self, session: Session) -> None:
         self.session, self.admin, self.cluster = session, session.lookout.admin, session.cluster
+        self._plugins = load_plugins()
 
     def run(self) -> int:
         self.session.lookout.check_no_workers()
@@ -106,7 +108,7 @@ class _Purge:
 
     def _append_snapshots(self, number: int, cut: int, registry: Registry) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            partition = Partition(number, Path(folder, "state"))
+            partition = Partition(number, Path(folder, "state"), self._plugins)
             partition.open(registry, self.session.bounds(LOG, number)[0], cut)
             try:
                 for record in self.session.read(LOG, 0, number):

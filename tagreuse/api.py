@@ -1,8 +1,7 @@
 """The researcher's functions. The commands of the same names call these."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
@@ -14,20 +13,26 @@ from producers.options import LoadOptions
 from tagreuse.evaluating.arranged import Arranged, Stats
 from tagreuse.evaluating.predictions import Predictions, read_predictions
 from tagreuse.presenting.progress import progress_bar
-from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, plugins, with_decays
-from tagreuse_state.algorithms.plugins import REFIT_GROWTH, Plugin
+from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, choose, with_decays
+from tagreuse_state.algorithms.plugins import Algorithm, Plugins, sort_out
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import arrange
-from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod, check_run_name
+from tagreuse_state.settings import (
+    REFIT_GROWTH,
+    Protocol,
+    Settings,
+    Split,
+    StudyMethod,
+    check_run_name,
+)
 
 if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need.
     import pandas
 
-    from tagreuse.evaluating.evaluation import Evaluation, OutsideLists
+    from tagreuse.evaluating.evaluation import Evaluation
     from tagreuse.evaluating.reuse_study import Study
 
 Data: TypeAlias = "Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
-Algorithm = str | Plugin | Mapping[str, Plugin]
 
 
 def load(data: Data, **options: Any) -> Dataset:
@@ -90,31 +95,37 @@ def evaluate(
         min_people: Add the row `served`: suggestions as users would see them under this threshold.
     """
     from tagreuse.evaluating.evaluation import Evaluation
-    from tagreuse.evaluating.ranked import Run
+    from tagreuse.evaluating.ranked import Ranked
 
     if min_people is not None and not 1 <= min_people < 2**31:
         raise TagreuseError(f"min_people must be 1 or more, not {min_people}")
-    names, own = _sort_out(algorithms)
     decays = [decay] if isinstance(decay, int | float) else decay
     if isinstance(predictions, str) or not isinstance(predictions, Sequence):
         predictions = [predictions]
-    chosen = _chosen(names, [*own, *predictions])
+    chosen, own = _chosen(algorithms, len(predictions) > 0)
     chosen = with_decays(chosen, decays) if chosen and len(decays) else chosen
     theirs = [read_predictions(source) for source in predictions]
     folder = None if state is None else Path(state) / check_run_name(run)
     posts = arranged(data, Split(protocol, validation, shuffle_ties, sample_scored, seed))
-    settings = Settings(posts.split, chosen, study and _method(study), int(min_people or 0))
+    settings = Settings(
+        posts.split,
+        chosen,
+        study and _method(study),
+        int(min_people or 0),
+        tuple(own),
+        float(refit_growth),
+    )
     with progress_bar("Evaluating", len(posts.stream)) as on_progress:
-        ours = Run(_scorable(posts), settings, on_progress, folder)
+        ours = Ranked(_scorable(posts), settings, own, on_progress, folder)
     if not len(ours.scored):
         raise TagreuseError(f"every test post of {posts.dataset.name} repeats a training post")
-    stale = [label for label, it in own if hasattr(it, "fit") and not hasattr(it, "learn")]
+    stale = [label for label, it in own.items() if hasattr(it, "fit") and not hasattr(it, "learn")]
     if stale and refit_growth and protocol != "paper":
         ours.summary["notes"].append(
             f"Refitted only when the posts had grown by {refit_growth * 100:g}%, and so blind to "
             f"the latest ones: {', '.join(stale)}."
         )
-    return Evaluation(ours, [*_plugged_in(own, posts, refit_growth), *theirs])
+    return Evaluation(ours, theirs)
 
 
 def study(
@@ -158,15 +169,14 @@ def report(
     from tagreuse.reporting.page import write_page
 
     split = Split("paper", False, shuffle_ties, sample_scored, seed)
-    names, own = _sort_out(algorithms)
+    chosen, own = _chosen(algorithms)
     sources = data if isinstance(data, list | tuple) else [data]
     if not sources:
         raise TagreuseError("name at least one dataset")
     if not Path(out).parent.is_dir():
         raise TagreuseError(f"can't write {out}: there is no folder {Path(out).parent}")
-    chosen = _chosen(names, own)
     datasets = [_scorable(arranged(source, split)) for source in sources]
-    found = investigate(datasets, chosen, partial(_plugged_in, own))
+    found = investigate(datasets, chosen, own)
     write_page(found, Path(out), None if figures is None else Path(figures))
 
 
@@ -185,25 +195,9 @@ def _method(method: StudyMethod) -> StudyMethod:
     return method
 
 
-def _sort_out(algorithms: Any) -> tuple[list[str], list[tuple[str, Plugin]]]:
-    """The names of ours, and the user's own with their labels."""
-    single = isinstance(algorithms, str | Mapping) or not isinstance(algorithms, Iterable)
-    names: list[str] = []
-    own: list[tuple[str, Plugin]] = []
-    for algorithm in [algorithms] if single else algorithms:
-        if isinstance(algorithm, str):
-            names += algorithm.split(",")
-        elif isinstance(algorithm, Mapping):
-            if any(isinstance(plugin, str) for plugin in algorithm.values()):
-                raise TagreuseError("a dict labels your own algorithms; list ours beside it")
-            own += [(str(label), plugin) for label, plugin in algorithm.items()]
-        else:
-            own.append((plugins.name_of(algorithm), algorithm))
-    return [name for name in names if name.strip()], own
-
-
-def _chosen(names: list[str], others: Sequence[object]) -> tuple[str, ...]:
-    return choose(names) if names or not others else ()
+def _chosen(algorithms: object, predictions: bool = False) -> tuple[tuple[str, ...], Plugins]:
+    ours, own = sort_out(algorithms)
+    return ours if own or predictions else choose(ours), own
 
 
 def _scorable(posts: Arranged) -> Arranged:
@@ -213,13 +207,3 @@ def _scorable(posts: Arranged) -> Arranged:
             "it needs a user with two or more posts"
         )
     return posts
-
-
-def _plugged_in(
-    own: list[tuple[str, Plugin]], posts: Arranged, refit_growth: float = REFIT_GROWTH
-) -> list["OutsideLists"]:
-    def run(label: str, plugin: Plugin, scored_posts: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        with progress_bar("Evaluating your algorithm", len(posts.stream)) as on_progress:
-            return {label: plugins.run(plugin, posts.stream, refit_growth, on_progress)}
-
-    return [partial(run, label, plugin) for label, plugin in own]

@@ -2,19 +2,20 @@
 
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import polars as pl
 
 from tagreuse.api import Data, load
-from tagreuse_state.algorithms import choose, plugins
-from tagreuse_state.algorithms.plugins import Plugin
+from tagreuse.evaluating import ranked
+from tagreuse_state.algorithms.plugins import Plugin, sort_out
 from tagreuse_state.engine import Engine
-from tagreuse_state.memory.names import text_of
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import arrange
-from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Protocol, Settings, Split
-from tagreuse_state.storage.store import Store
+from tagreuse_state.storage.run import Run
 
 Algorithm = str | Plugin
 Lists = dict[int, list[str]]
@@ -26,9 +27,6 @@ def check_algorithm(algorithm: Algorithm, data: Data = "sim:demo:scale=0.01") ->
     posts = arrange(load(data).posts, Split()).frame.drop("scored", "held_out")
     for check in CHECKS:
         check(algorithm, posts)
-    if isinstance(algorithm, str):
-        for engine_check in ENGINE_CHECKS:
-            engine_check(algorithm, posts)
 
 
 def ranks_from_the_first_post_on(algorithm: Algorithm, posts: pl.DataFrame) -> None:
@@ -70,29 +68,26 @@ def never_sees_the_answer(algorithm: Algorithm, posts: pl.DataFrame) -> None:
         )
 
 
-def batches_change_nothing(algorithm: str, posts: pl.DataFrame) -> None:
+def batches_change_nothing(algorithm: Algorithm, posts: pl.DataFrame) -> None:
     for size in 1, 7:
-        engine = Engine(_settings(algorithm))
-        lists = _feed(engine, arrange(posts, engine.settings.split).batches(size))
+        lists = _feed(_engine(algorithm), arrange(posts, Split("all")).batches(size))
         _same(_rank(algorithm, posts), lists, f"batches of {size} give other rankings")
 
 
-def restarts_change_nothing(algorithm: str, posts: pl.DataFrame) -> None:
+def restarts_change_nothing(algorithm: Algorithm, posts: pl.DataFrame) -> None:
     lists: Lists = {}
+    settings, plugins = _engine(algorithm).settings, sort_out([algorithm])[1]
     with tempfile.TemporaryDirectory() as folder:
         for batch in arrange(posts, Split("all")).batches(len(posts) // 4 + 1):
-            with Store(folder) as store:
-                engine, _ = store.load() or (Engine(_settings(algorithm)), b"")
-                lists |= _feed(engine, [batch])
-                store.save(engine)
+            with closing(Run.open(Path(folder), settings, plugins)) as run, run.changing():
+                lists |= _feed(run.engine, [batch])
     _same(_rank(algorithm, posts), lists, "saving and loading gives other rankings")
 
 
-def shards_change_nothing(algorithm: str, posts: pl.DataFrame) -> None:
+def shards_change_nothing(algorithm: Algorithm, posts: pl.DataFrame) -> None:
     lists: Lists = {}
     for shard in range(3):
-        engine = Engine(_settings(algorithm), shard, 3)
-        lists |= _feed(engine, arrange(posts, engine.settings.split).batches())
+        lists |= _feed(_engine(algorithm, "all", shard, 3), arrange(posts, Split("all")).batches())
     _same(_rank(algorithm, posts), lists, "three shards give other rankings")
 
 
@@ -101,35 +96,32 @@ CHECKS: list[Callable[[Algorithm, pl.DataFrame], None]] = [
     repeats_itself,
     ranking_changes_nothing,
     never_sees_the_answer,
+    batches_change_nothing,
+    restarts_change_nothing,
+    shards_change_nothing,
 ]
-ENGINE_CHECKS = [batches_change_nothing, restarts_change_nothing, shards_change_nothing]
-"""For algorithms inside the engine. A Python class gets posts one by one, in one process."""
 
 
-def _settings(algorithm: str, protocol: Protocol = "all") -> Settings:
-    return Settings(Split(protocol), choose(algorithm))
+def _engine(
+    algorithm: Algorithm, protocol: Protocol = "all", shard: int = 0, shards: int = 1
+) -> Engine:
+    ours, own = sort_out([algorithm])
+    engine = Engine(
+        Settings(Split(protocol), ours, plugins=tuple(own), refit_growth=0), shard, shards
+    )
+    engine.plug_in(own)
+    return engine
 
 
 def _rank(algorithm: Algorithm, posts: pl.DataFrame, protocol: Protocol = "all") -> Lists:
-    stream = arrange(posts, Split(protocol))
-    if isinstance(algorithm, str):
-        return _feed(Engine(_settings(algorithm, protocol)), stream.batches())
-    listed = plugins.run(algorithm, stream, refit_growth=0)
-    return dict(listed.group_by("post").agg("tag").rows())
+    return _feed(_engine(algorithm, protocol), arrange(posts, Split(protocol)).batches())
 
 
 def _feed(engine: Engine, batches: Iterable[Posts]) -> Lists:
-    lists: Lists = {}
-
-    def collect(rankings: Rankings) -> None:
-        for post, tags in zip(rankings.posts["post"].tolist(), rankings.tags, strict=True):
-            state = engine.state
-            if listed := [text_of(state.text, state.tags, tag) for tag in tags[tags > 0]]:
-                lists[post] = listed
-
+    lists = ranked.Lists()
     for batch in batches:
-        engine.process(batch, collect)
-    return lists
+        engine.process(batch, partial(lists.add, engine))
+    return dict(pl.concat(lists.frames()).group_by("post").agg("tag").rows())
 
 
 def _only(lists: Lists, places: Iterable[int]) -> Lists:

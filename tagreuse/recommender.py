@@ -13,15 +13,15 @@ from typing import Any, Self
 import numpy as np
 
 from tagreuse_state.algorithms import choose
+from tagreuse_state.algorithms.plugins import Algorithm, sort_out
 from tagreuse_state.changes import PassedOver, make_change
-from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.settings import LIVE_SETTINGS, Settings, Split
 from tagreuse_state.storage import archive
 from tagreuse_state.storage.claim import AFTER_FORK
 from tagreuse_state.storage.export import surviving_posts
-from tagreuse_state.storage.live import LiveRun, is_run
+from tagreuse_state.storage.run import Run, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.suggesting.question import Suggestion, make_question
 from tagreuse_state.tally import summarise
@@ -40,7 +40,7 @@ class Recommender:
 
     With a `folder` the state is kept in RocksDB, and each change is on disk when its call returns.
     Another person's tag is offered once `min_people` have used it. `algorithms` are those that a
-    new run learns and scores.
+    new run learns and scores, as for `evaluate`. A stored run must be given your own again.
     """
 
     def __init__(
@@ -48,16 +48,16 @@ class Recommender:
         folder: FilePath | None = None,
         *,
         min_people: int = MIN_PEOPLE,
-        algorithms: str | Iterable[str] = LIVE_SETTINGS.algorithms,
+        algorithms: Algorithm | Iterable[Algorithm] = LIVE_SETTINGS.algorithms,
     ) -> None:
         if min_people < 1:
             raise TagreuseError(f"min_people must be 1 or more, not {min_people}")
         path = None if folder is None else Path(folder)
         if path and not is_run(path) and (run := min(filter(is_run, path.glob("*")), default=None)):
             raise TagreuseError(f"{path} holds runs, each in a folder; name one, as in {run}")
-        self._run = LiveRun(
-            path, Settings(LIVE_SETTINGS.split, choose(algorithms)), int(min_people)
-        )
+        ours, own = sort_out(algorithms)
+        settings = Settings(LIVE_SETTINGS.split, ours if own else choose(ours), plugins=tuple(own))
+        self._run = Run.live(path, settings, own, int(min_people))
         self._in_memory, self._process, self._lock = path is None, os.getpid(), threading.Lock()
         suggestions.warm_up(self._run.engine)
 
@@ -120,7 +120,7 @@ class Recommender:
         if strays := [type(it).__name__ for it in listed if not isinstance(it, Mapping)]:
             raise TagreuseError(f"a change is a dict, not a {strays[0]}")
         checked = [make_change(_plain(fields), now()) for fields in listed]
-        with self._turn():
+        with self._turn(), self._run.changing():
             return self._run.apply(checked)
 
     def learn_from(self, data: object) -> int:
@@ -135,12 +135,9 @@ class Recommender:
         dataset = data if isinstance(data, Dataset) else load(data)
         stream = arrange(dataset.posts, Split("all"))
 
-        def learn(engine: Engine) -> int:
-            self._run.simulated |= dataset.simulated
+        with self._turn(), self._run.changing() as engine:
+            self._run.note.simulated |= dataset.simulated
             return sum(len(engine.process(posts)) for posts in stream.batches(on_top=True))
-
-        with self._turn():
-            return self._run.change(learn)
 
     def metrics(self) -> dict[str, Any]:
         """How well each algorithm foresaw the posts so far, as in `tagreuse evaluate --json`."""
@@ -151,18 +148,18 @@ class Recommender:
     def export(self, path: FilePath, user: str | None = None) -> None:
         """Write the surviving posts, everyone's or one user's, as JSON Lines."""
         with self._turn():
-            lines = surviving_posts(self._run.intact_engine(), self._run.simulated, user)
+            lines = surviving_posts(self._run.intact_engine(), self._run.note.simulated, user)
         with archive.private_file(Path(path)) as file:
             file.writelines(lines)
 
     def backup(self, path: FilePath) -> None:
         """Write all that was learned to one file, for `tagreuse restore`."""
         with self._turn():
-            backup = archive.Backup(
-                self._run.intact_engine(), self._run.simulated, self._run.origin()
-            )
             if self._in_memory and Path(path).parent.is_dir():
                 self._run.lists.add(Path(path).parent.resolve())
+            backup = archive.Backup(
+                self._run.intact_engine(), self._run.note.simulated, self._run.origin()
+            )
         with archive.private_file(Path(path)) as file:
             backup.write(file)
 

@@ -6,9 +6,10 @@ Everything happens on the event loop. Threads would gain nothing, as rocksdict h
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,17 @@ from streams.monitoring import Monitor, Readings, ShardReading
 from streams.web.backend import Accepted, Refusal, no_such_run
 from streams.web.guards import check_exposure
 from streams.web.server import listen, warm_up
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.changes import Change, PassedOver, Post
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MAX_RUNS
+from tagreuse_state.settings import Settings
 from tagreuse_state.storage.erasures import Origin
-from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
+from tagreuse_state.storage.run import HalfBuilt, Run, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.tally import summarise
 
-MAX_RUNS = 100
 _CHANGES_AT_ONCE = 50
 """Of one request. Suggestions get their turn in between."""
 
@@ -41,10 +44,10 @@ class _Write:
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Embedded:
-    def __init__(self, root: Path, min_people: int) -> None:
-        self._root, self._min_people = root, min_people
-        self._runs: dict[str, LiveRun] = {}
+class FolderBackend:
+    def __init__(self, root: Path, open_run: Callable[[Path], Run]) -> None:
+        self._root, self._open_run = root, open_run
+        self._runs: dict[str, Run] = {}
         self._waiting: dict[str, _Write] = {}
         """By run: its next write."""
         self._rejects = 0
@@ -58,7 +61,8 @@ class Embedded:
 
     def health(self) -> dict[str, Any]:
         stopped = {name: run.failure for name, run in self._runs.items() if run.failure}
-        return {"status": "failing" if stopped else "ok", "runs": [*self._runs], "stopped": stopped}
+        failing = any(not self._runs[name].blames_plugin for name in stopped)
+        return {"status": "failing" if failing else "ok", "runs": [*self._runs], "stopped": stopped}
 
     async def runs(self) -> list[dict[str, Any]]:
         for name in self._unopened():
@@ -117,7 +121,7 @@ class Embedded:
         run, write = self._runs[name], self._waiting.pop(name)
         try:
             if not run.failure:
-                with self._monitor.checkpoint_seconds.time():
+                with self._monitor.checkpoint_seconds.time(), run.changing():
                     write.passed_over = run.apply(write.changes)
                 self._monitor.applied(len(write.changes) - len(write.passed_over))
         except TagreuseError:
@@ -125,7 +129,7 @@ class Embedded:
         finally:
             write.done.set()
 
-    def _find(self, name: str, create: bool = False) -> LiveRun:
+    def _find(self, name: str, create: bool = False) -> Run:
         """A run that was built or restored since the start is opened when first asked for."""
         if name in self._runs:
             return self._runs[name]
@@ -143,8 +147,8 @@ class Embedded:
         folders = (it for it in self._root.glob("[!.]*") if it.name not in self._runs)
         return sorted(folder.name for folder in folders if is_run(folder))
 
-    def _open(self, name: str) -> LiveRun:
-        run = self._runs[name] = LiveRun(self._root / name, min_people=self._min_people)
+    def _open(self, name: str) -> Run:
+        run = self._runs[name] = self._open_run(self._root / name)
         algorithm = suggestions.warm_up(run.engine)
         run.engine.tally()  # The first one sums every scored post.
         log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
@@ -157,7 +161,7 @@ class Embedded:
             "run": name,
             "status": "failed" if run.failure else status,
             "error": run.failure,
-            "simulated": run.simulated,
+            "simulated": run.note.simulated,
             "position": run.engine.position,
             "total": run.engine.position,
             "lag": 0,
@@ -171,8 +175,16 @@ class Embedded:
         return Readings(shards, self._rejects)
 
 
-def serve(root: Path, host: str, port: int, token: str | None, min_people: int) -> None:
-    """Answer until SIGINT or SIGTERM."""
+def serve(
+    root: Path,
+    host: str,
+    port: int,
+    token: str | None,
+    min_people: int,
+    settings: Settings,
+    plugins: Plugins,
+) -> None:
+    """Answer until SIGINT or SIGTERM. `settings` are for new runs."""
     check_exposure(host, token)
     check_port(host, port, "--port")
     if is_run(root):
@@ -181,7 +193,7 @@ def serve(root: Path, host: str, port: int, token: str | None, min_people: int) 
     claim_folder(root, "server", "--state DIR")
     warm_up()
 
-    async def answer(backend: Embedded) -> None:
+    async def answer(backend: FolderBackend) -> None:
         runner = await listen(backend, host, port, token, min_people)
         stop = asyncio.Event()
         for number in signal.SIGINT, signal.SIGTERM:
@@ -190,5 +202,6 @@ def serve(root: Path, host: str, port: int, token: str | None, min_people: int) 
         await stop.wait()
         await runner.cleanup()
 
-    with closing(Embedded(root, min_people)) as backend:
+    open_run = partial(Run.live, settings=settings, plugins=plugins, min_people=min_people)
+    with closing(FolderBackend(root, open_run)) as backend:
         asyncio.run(answer(backend))

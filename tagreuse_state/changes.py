@@ -32,6 +32,9 @@ class _Change(
     id: Id | None = None
     """A change that repeats a recent id is dropped."""
 
+    def check(self) -> None:
+        """Refuse what the fields' types can't."""
+
 
 class Post(_Change, tag="post"):
     """A post. A user's second post on a resource is an edit, and replaces the first, unless it
@@ -44,6 +47,14 @@ class Post(_Change, tag="post"):
     title: Title | None = None
     private: bool | None = None
     simulated: bool = False
+
+    def check(self) -> None:
+        _check_tags(self.tags, "the message has no tags")
+
+
+PHRASES = tuple(it.name for it in msgspec.structs.fields(Post) if it.type == Title | None)
+"""A post's optional texts. Batches, the state and exports hold each of them, in this order."""
+TITLE = PHRASES.index("title")
 
 
 class UndatedPost(Post, tag="undated"):
@@ -65,6 +76,10 @@ class RenameTags(_Change, tag="rename"):
     user: Name
     tags: Tags
     to: Tag
+
+    def check(self) -> None:
+        _check_tags(self.tags, "the message has no tags")
+        _check_tags([self.to], "the tag to rename to is empty")
 
 
 class EraseUser(_Change, tag="erase"):
@@ -90,7 +105,7 @@ class PassedOver(msgspec.Struct, frozen=True):
     reason: Literal["older", "repeat"]
 
 
-def decode_change(raw: bytes, arrival_time: float) -> Change:
+def decode_change(raw: bytes, arrival_time: float, **fixed: str) -> Change:
     """Read one JSON message, which arrived at this Unix time."""
     if len(raw) > MAX_MESSAGE_BYTES:
         raise TagreuseError(
@@ -100,7 +115,7 @@ def decode_change(raw: bytes, arrival_time: float) -> Change:
         fields = msgspec.json.decode(raw, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise TagreuseError(f"not a JSON object: {error}") from error
-    return make_change(fields, arrival_time)
+    return make_change(fields | fixed, arrival_time)
 
 
 def make_change(fields: dict[str, Any], arrival_time: float) -> Change:
@@ -118,10 +133,7 @@ def make_change(fields: dict[str, Any], arrival_time: float) -> Change:
         msgspec.msgpack.encode(change)  # refuses lone surrogates, which have no UTF-8
     except (msgspec.ValidationError, UnicodeError) as error:
         raise TagreuseError(f"invalid message: {error!s:.200}") from error
-    if isinstance(change, Post | RenameTags) and not any(map(normalise, change.tags)):
-        raise TagreuseError("the message has no tags")
-    if isinstance(change, RenameTags) and not normalise(change.to):
-        raise TagreuseError("the tag to rename to is empty")
+    change.check()
     return UndatedPost(**asdict(change)) if undated and isinstance(change, Post) else change
 
 
@@ -143,6 +155,11 @@ def unix_time(time: object) -> float:
         return msgspec.convert(time, float)
     except (ValueError, msgspec.ValidationError) as error:
         raise TagreuseError(f"the time {time!r:.40} is not Unix seconds or ISO 8601") from error
+
+
+def _check_tags(tags: list[str], complaint: str) -> None:
+    if not any(map(normalise, tags)):
+        raise TagreuseError(complaint)
 
 
 def _post_time(time: object, arrival_time: float) -> float:

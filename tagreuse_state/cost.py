@@ -1,54 +1,36 @@
-"""How long FolkRank and PITF will take. Beside them, the others cost little.
-
-The rates were measured on `sim:delicious`, whose state outgrows the processor's caches.
-"""
+"""How long the slow algorithms will take. Beside them, the others cost little."""
 
 import logging
 
 import polars as pl
 
-from tagreuse_state.algorithms import Choice
+from tagreuse_state.algorithms import Workload
+from tagreuse_state.pacing import threads
 from tagreuse_state.protocols import Stream
 from tagreuse_state.settings import Settings
 
 LONG_SECONDS = 60
-_MAX_THREADS = 8
-_FOLKRANK_PER_ASSIGNMENT = 8e-9
-"""Seconds on one core for one scored post."""
-_PITF_PER_TAG = 0.4e-9
-"""Seconds for one scored post and one factor."""
-_PITF_PER_RIVAL = 0.5e-9
-"""Seconds for one training step and one factor."""
-
-
-def threads() -> int:
-    """How many threads may score. Each needs memory of its own, in proportion to the state."""
-    import numba
-
-    return min(int(numba.config.NUMBA_NUM_THREADS), _MAX_THREADS)
 
 
 def estimate(settings: Settings, stream: Stream, start: int = 0) -> tuple[float, float]:
     """The seconds that learning and that scoring will take, from this place in the stream on."""
-    chosen = map(Choice.parse, settings.algorithms)
-    choices = [choice for choice in chosen if choice.name in ("folkrank", "pitf")]
-    if not choices:
+    slow = [
+        (it.algorithm.seconds, it.parameters) for it in settings.choices if it.algorithm.seconds
+    ]
+    if not slow:
         return 0, 0
     sizes = stream.source["tags"].list.len().gather(stream.plan["row"]).cast(pl.Float64)
     learned = sizes * ~stream.plan["held_out"]
-    to_learn = float(learned[start:].sum())
-    # The assignments known at each scored post, summed.
-    to_sweep = float(learned.cum_sum()[start:].filter(stream.plan["scored"][start:]).sum())
-    learning = scoring = 0.0
-    for choice in choices:
-        if choice.name == "folkrank":
-            scoring += to_sweep * _FOLKRANK_PER_ASSIGNMENT / threads()
-        else:
-            factors, draws, rivals = (choice.parameters[k] for k in ("factors", "draws", "rivals"))
-            novelty = stream.source["tags"].explode().n_unique() / float(sizes.sum())
-            learning += to_learn * draws * (rivals + 4) * factors * _PITF_PER_RIVAL
-            scoring += to_sweep * novelty * factors * _PITF_PER_TAG
-    return learning, scoring
+    work = Workload(
+        float(learned[start:].sum()),
+        float(learned.cum_sum()[start:].filter(stream.plan["scored"][start:]).sum()),
+        stream.source["tags"].explode().n_unique() / float(sizes.sum()),
+        threads(),
+    )
+    learning, scoring = zip(
+        *(seconds(parameters, work) for seconds, parameters in slow), strict=True
+    )
+    return sum(learning), sum(scoring)
 
 
 def announce_long_run(settings: Settings, stream: Stream, start: int = 0) -> None:
@@ -66,10 +48,9 @@ def announce_long_run(settings: Settings, stream: Stream, start: int = 0) -> Non
                 f"{sample} (roughly {_in_words(learning + scoring * sample / scored)})."
             )
     if learning >= LONG_SECONDS / 2:
-        note += (
-            f" PITF's training alone takes {_in_words(learning)}: "
-            "lower its draws, as in pitf:draws=10, to trade accuracy for time."
-        )
+        advice = {it.name: it.algorithm.to_learn_faster for it in settings.choices}
+        for name in filter(advice.get, advice):
+            note += f" Training {name} alone takes {_in_words(learning)}: {advice[name]}."
     logging.getLogger("tagreuse").info(note)
 
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tagreuse_state.algorithms import ALGORITHMS, Choice
+from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.model import Model
+from tagreuse_state.algorithms.plugged_in import PluggedIn
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.changes import Change, DeletePost, EraseUser, PassedOver, Post, RenameTags
 from tagreuse_state.compiled.table import Table, live, used
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import WIDE_ABOVE
+from tagreuse_state.limits import FREE_PAIRS, PAIRED_IF_WIDE, PAIRS_PER_ASSIGNMENT, WIDE_ABOVE
 from tagreuse_state.loop import advance
 from tagreuse_state.memory import revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy, pairs_in
@@ -48,8 +50,12 @@ class Engine:
     def __init__(self, settings: Settings, shard: int = 0, shards: int = 1) -> None:
         self.settings, self.shard, self.shards = settings, shard, shards
         self.state = new_folksonomy()
-        self.models = list(_create_models(settings))
-        self.outcomes = ScoredPosts("outcomes", len(settings.algorithms))
+        self.plugged_in = [
+            PluggedIn(column, name, settings.refit_growth)
+            for column, name in enumerate(settings.plugins, len(settings.algorithms))
+        ]
+        self.models = [*_create_models(settings), *self.plugged_in]
+        self.outcomes = ScoredPosts("outcomes", len(settings.names))
         self.min_people = settings.min_people
         """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
         self.served = ScoredPosts(SERVED, 1)
@@ -59,7 +65,12 @@ class Engine:
     def suggester(self) -> "Suggester":
         from tagreuse_state.suggesting.served import Suggester
 
-        return Suggester(self.settings.algorithms, self.models)
+        return Suggester(self.settings, self.models)
+
+    def plug_in(self, plugins: Plugins) -> None:
+        """Give the run its plug-ins' code, which it needs only to rank."""
+        for model in self.plugged_in:
+            model.plugin = plugins.get(model.name)
 
     @property
     def position(self) -> int:
@@ -105,9 +116,9 @@ class Engine:
         return Tally(
             self.position,
             {name: live(getattr(self.state, name)) for name in counted},
-            *self.outcomes.totals(),
-            pools=b"".join(model.pack() for model in self.models if isinstance(model, Reuse)),
-            served=self.served.totals(),
+            self.outcomes.totals(),
+            self.served.totals(),
+            b"".join(model.pack() for model in self.models if isinstance(model, Reuse)),
         )
 
     def tables(self) -> dict[str, Table]:
@@ -137,7 +148,7 @@ class Engine:
 
     def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
         self._make_room(posts)
-        state, algorithms = self.state, len(self.settings.algorithms)
+        state, algorithms = self.state, len(self.settings.names)
         batch = posts.columns._replace(flags=posts.columns.flags.copy())
         serving = self.suggester.visitors(state, posts, self.min_people) if self.min_people else []
         visitors = *serving, *filter(None, (model.visitor(state, posts) for model in self.models))
@@ -204,7 +215,12 @@ class Engine:
         # Each tag of these posts is counted anew, and may form a new pair with the new name. In a
         # wide post, merging may also get tags paired that weren't.
         sizes = self.state.posts.rows["size"][posts]
-        uses, moved = int(sizes.sum()), int(np.sum(sizes > WIDE_ABOVE)) * WIDE_ABOVE**2 // 2
+        uses, paired = (
+            int(sizes.sum()),
+            pairs_in(np.minimum(sizes[sizes > PAIRED_IF_WIDE], WIDE_ABOVE)),
+        )
+        allowed = FREE_PAIRS + 2 * PAIRS_PER_ASSIGNMENT * used(self.state.assignments)
+        moved = min(int(paired.sum()), allowed)
         self.state = make_room(self.state, Room(0, uses, uses + moved, len(to.data)))
         self._rewrite(posts, partial(revision.rename, tags=tags, to=to))
 
@@ -227,8 +243,8 @@ def _pieces(posts: Posts) -> list[Posts]:
 
 def _create_models(settings: Settings) -> Iterator[Model]:
     by_class: dict[str, dict[int, Choice]] = {}
-    for column, choice in enumerate(map(Choice.parse, settings.algorithms)):
-        by_class.setdefault(ALGORITHMS[choice.name].model, {})[column] = choice
+    for column, choice in enumerate(settings.choices):
+        by_class.setdefault(choice.algorithm.model, {})[column] = choice
     # Sorted, so that the order in which algorithms are listed needs no new compilation.
     for path, columns in sorted(by_class.items()):
         model: type[Model] = pkgutil.resolve_name(f"tagreuse_state.algorithms.{path}")

@@ -18,18 +18,24 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path`, or of what that links to, only once it is whole."""
-    check_writable(path)
+def drafting(path: Path) -> Iterator[Path]:
+    """Where to make a file or folder that then replaces `path`, or what that links to."""
     target = Path(os.path.realpath(path))
+    with TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+        yield (draft := Path(folder, path.name))
+        draft.replace(target)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """A file that is drafted, and synced to disk."""
+    check_writable(path)
     try:
-        with TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
-            draft = Path(folder, path.name)
+        with drafting(path) as draft:
             draft.touch(mode)
             with draft.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(target)
     except OSError as error:
         raise TagreuseError(f"Can't write {path}: {error.strerror or error}.") from error

@@ -1,8 +1,10 @@
-"""What one post may hold, wherever it comes from, and who may see it."""
+"""The limits that hold for every interface."""
 
 MAX_TAGS_PER_POST = 2_000
 WIDE_ABOVE, PAIRED_IF_WIDE = 200, 24
 """Of a wide post's tags only the first count as occurring together, as pairs are their square."""
+FREE_PAIRS, PAIRS_PER_ASSIGNMENT = 4_000_000, 16
+"""Real runs have far fewer distinct pairs. With more, any post counts as wide."""
 MAX_TAG_LENGTH = 1_000
 """Characters."""
 MAX_FIELD_LENGTH = 16_384
@@ -13,6 +15,8 @@ MAX_CLOCK_LEAD = 24 * 3600
 """Seconds by which a live post's time may be ahead of its arrival."""
 LATEST_TIME = 7_258_118_400
 """The year 2200, in Unix seconds."""
+MAX_RUNS = 200
+"""Each costs a RocksDB, so a producer that keys by user must not create them without end."""
 MIN_PEOPLE = 3
 """The default threshold: see `memory.threshold`."""
 REMEMBERED_IDS = 100_000

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import void
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.jit import entry, visit_each
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import record, remember, share, time_of
@@ -89,7 +87,7 @@ def _advance(
             about.history = state.users.rows[user].posts
             about.resource_posts = state.resources.rows[resource].posts
         query = Query(user, resource, time_of(state.assignments, post), no_tags, 0, 0)
-        _visit_all(visitors, state, Step(query, number, index, slot), rankings)
+        visit_each(visitors, state, Step(query, number, index, slot), rankings)
 
         if learned:
             remember(state, number)
@@ -100,23 +98,3 @@ def _advance(
 @functools.cache
 def _compiled(modules: tuple[str, ...]) -> Callable[..., tuple[int, int, int]]:
     return entry(_advance, reaches=modules)
-
-
-def _unroll_visits(typer: Any, visitors: Any, state: Any, step: Any, rankings: Any) -> Any:
-    shared = state, step, rankings
-    visits = [typer.resolve_value_type(visitor.instance_class.visit) for visitor in visitors]
-    calls = [
-        (visit, typer.resolve_function_type(visit, (visitor, *shared), {}))
-        for visit, visitor in zip(visits, visitors, strict=True)
-    ]
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        for place, call in enumerate(calls):
-            visitor = builder.extract_value(arguments[0], place)
-            context.get_function(*call)(builder, (visitor, *arguments[1:]))
-
-    return void(visitors, *shared), generate
-
-
-_visit_all: Callable[[Visitors, Folksonomy, Step, Rankings], None] = intrinsic(_unroll_visits)
-"""Calls each visitor's `visit`. A kernel in between would have all their code compiled again."""

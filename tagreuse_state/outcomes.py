@@ -47,7 +47,7 @@ class ScoredPosts:
             self._sums += metric_sums(fresh["hits"], fresh["size"])
             self._summed += len(fresh)
         columns = [recent["post"].tolist(), recent["size"].tolist(), *recent["hits"].T.tolist()]
-        return Totals(len(self.rows), self._sums.tolist(), columns)
+        return Totals(len(self.rows), dict(zip(MEANS, self._sums.T.tolist(), strict=True)), columns)
 
     def _extend(self, count: int) -> Rows:
         table = self.tables[self._name] = with_room(self.tables[self._name], count)
@@ -67,7 +67,7 @@ def _judge(posts: Table, assignments: Table, rankings: Rankings, hits: NDArray[n
     for slot in range(len(hits)):
         post = posts.rows[rankings.posts[slot].post]
         for column in range(hits.shape[1]):
-            word = LISTED * (rankings.tags[slot, column, 0] > 0)
+            word = LISTED * (rankings.tags[slot, column, 0] != 0)
             for use in uses_of(post):
                 tag = assignments.rows[use].tag
                 for rank in range(LIST_LENGTH):

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagreuse_state.changes import Post, UndatedPost, VersionOnePost
-from tagreuse_state.errors import TagreuseError, check_version
+from tagreuse_state.changes import PHRASES, TITLE, Post, UndatedPost, VersionOnePost
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.formats import Format
 from tagreuse_state.limits import LATEST_TIME, MAX_TAGS_PER_POST
 from tagreuse_state.tags import distinct_tags
 
@@ -34,8 +35,8 @@ KEEPS_PRIVACY = 128
 _RULES = {Post: LIVE | YIELDS, UndatedPost: LIVE, VersionOnePost: LIVE | RAISED}
 _PRIVACY = {True: PRIVATE, False: 0, None: KEEPS_PRIVACY}
 
-FORMAT_VERSION = 2
-"""Version 1 is the same, with whole seconds only."""
+_FORMAT = Format(None)
+"""Version 1 had whole seconds only."""
 
 
 def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
@@ -66,23 +67,26 @@ class Texts(NamedTuple):
 class Columns(NamedTuple):
     users: Texts
     resources: Texts
-    titles: Texts
-    """Empty where there is none."""
     tags: Texts
     """Normalised. Post i has those from `tag_starts[i]` up to `tag_starts[i + 1]`."""
     spellings: Texts
     """One for each tag; empty where it is spelled as normalised."""
+    phrases: tuple[Texts, ...]
+    """One for each of `PHRASES`; empty where a post has none."""
     tag_starts: NDArray[np.int64]
     times: NDArray[np.float64]
     flags: NDArray[np.uint8]
 
 
-class _Encoded(msgspec.Struct, array_like=True):
+class _Head(msgspec.Struct, array_like=True):
+    version: int
+
+
+class _Encoded(_Head):
     """MessagePack. Lengths and sizes are little-endian uint32, times little-endian float64."""
 
-    version: int
     texts: list[tuple[bytes, bytes]] = []
-    """The data and the lengths of each `Texts` of `Columns`."""
+    """The data and the lengths of each of `Posts.texts`."""
     sizes: bytes = b""
     times: bytes = b""
     flags: bytes = b""
@@ -101,7 +105,13 @@ class Posts:
 
     @property
     def texts(self) -> tuple[Texts, ...]:
-        return self.columns[:5]
+        """In the order in which they are encoded, where later fields come last."""
+        users, resources, tags, spellings, (title, *later) = self.columns[:5]
+        return users, resources, title, tags, spellings, *later
+
+    @property
+    def titles(self) -> Texts:
+        return self.columns.phrases[TITLE]
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -117,9 +127,9 @@ class Posts:
             Columns(
                 Texts.of(post.user for post in posts),
                 Texts.of(post.resource for post in posts),
-                Texts.of(post.title or "" for post in posts),
                 Texts.of(tag for tag, _ in assignments),
                 Texts.of("" if spelling == tag else spelling for tag, spelling in assignments),
+                tuple(Texts.of(getattr(post, name) or "" for post in posts) for name in PHRASES),
                 starts_of([len(spelled) for spelled in tags]),
                 np.array([post.time for post in posts], np.float64),
                 np.array([SCORED | _RULES[type(it)] | _PRIVACY[it.private] for it in posts], "u1"),
@@ -134,9 +144,9 @@ class Posts:
             Columns(
                 whole.users.between(start, stop),
                 whole.resources.between(start, stop),
-                whole.titles.between(start, stop),
                 whole.tags.between(first_tag, last_tag),
                 whole.spellings.between(first_tag, last_tag),
+                tuple(phrases.between(start, stop) for phrases in whole.phrases),
                 tag_starts - first_tag,
                 whole.times[start:stop],
                 whole.flags[start:stop],
@@ -146,7 +156,7 @@ class Posts:
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(
             _Encoded(
-                FORMAT_VERSION,
+                _FORMAT.version,
                 [
                     (texts.data.tobytes(), np.diff(texts.starts).astype("<u4").tobytes())
                     for texts in self.texts
@@ -161,16 +171,18 @@ class Posts:
     def decode(cls, raw: bytes) -> Self:
         """Kernels check no bounds, so this checks everything that they rely on."""
         try:
-            encoded = msgspec.msgpack.decode(raw, type=_Encoded)
-            check_version(encoded.version, FORMAT_VERSION, "the batch")
-            users, resources, titles, tags, spellings = (
+            version = msgspec.msgpack.decode(raw, type=_Head).version
+            encoded = _FORMAT.decode(raw, _Encoded, "the batch", version)
+            users, resources, title, tags, spellings, *later = (
                 Texts.joined(data, np.frombuffer(lengths, "<u4")) for data, lengths in encoded.texts
             )
             tag_starts = starts_of(np.frombuffer(encoded.sizes, "<u4"))
             times = np.frombuffer(encoded.times, "<f8").astype(np.float64)
             flags = np.frombuffer(encoded.flags, np.uint8).copy()
+            absent = [Texts.joined(b"", np.zeros(len(times)))] * len(PHRASES)
+            phrases = (title, *later, *absent)[: len(PHRASES)]
             posts = cls(
-                Columns(users, resources, titles, tags, spellings, tag_starts, times, flags)
+                Columns(users, resources, tags, spellings, phrases, tag_starts, times, flags)
             )
             posts._check()
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
@@ -179,7 +191,7 @@ class Posts:
 
     def _check(self) -> None:
         columns, sizes = self.columns, self.sizes
-        counts = [len(self)] * 3 + [columns.tag_starts[-1]] * 2
+        counts = [len(self)] * 3 + [columns.tag_starts[-1]] * 2 + [len(self)] * (len(PHRASES) - 1)
         if not len(sizes) == len(columns.flags) == len(self) or any(
             len(texts.starts) != count + 1 or texts.starts[-1] != len(texts.data)
             for texts, count in zip(self.texts, counts, strict=True)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from tagreuse_state.changes import PHRASES
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import (
     HELD_OUT,
@@ -57,7 +58,8 @@ class Stream:
         """Equal for equal streams, whichever file or release they came from."""
         digest = hashlib.sha256()
         for posts in self.batches(_FINGERPRINT_BATCH):
-            for texts in posts.texts:
+            # A later field counts only where it is used, so that stored fingerprints hold.
+            for texts in *posts.texts[:5], *(it for it in posts.texts[5:] if len(it.data)):
                 digest.update(texts.data.data)
                 digest.update(texts.starts.data)
             for numbers in posts.columns.tag_starts, np.floor(posts.times), posts.columns.flags:
@@ -134,13 +136,14 @@ def _to_posts(frame: pl.DataFrame, on_top: bool) -> Posts:
     flags += private.fill_null(False) * PRIVATE
     if on_top:
         flags += YIELDS + private.is_null() * KEEPS_PRIVACY
+    nothing = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
     return Posts(
         Columns(
             _to_texts(frame["user"]),
             _to_texts(frame["resource"]),
-            _to_texts(frame["title"]),
             _to_texts(tags),
             _to_texts(pl.select(pl.when(spellings != tags).then(spellings)).to_series()),
+            tuple(_to_texts(frame.get_column(name, default=nothing)) for name in PHRASES),
             starts_of(frame["tags"].list.len().to_numpy()),
             frame["time"].to_numpy().astype(np.float64),
             frame.select(flags).to_series().to_numpy().astype(np.uint8),

@@ -4,13 +4,15 @@ import re
 from typing import Literal
 
 import msgspec
+from msgspec.structs import asdict
 
-from tagreuse_state.algorithms import DEFAULT_ALGORITHMS
+from tagreuse_state.algorithms import DEFAULT_ALGORITHMS, Choice
 from tagreuse_state.errors import TagreuseError
 
 Protocol = Literal["last", "all", "paper"]
 StudyMethod = Literal["default", "paper"]
 
+REFIT_GROWTH = 0.1
 SERVED = "served"
 """Names the results of the suggestions as users would have seen them."""
 
@@ -36,11 +38,29 @@ class Settings(msgspec.Struct, frozen=True):
     """Also observe which tags are reused, for this method of the reuse study."""
     min_people: int = 0
     """Unless it is 0, also score the suggestions that users would see under this threshold."""
+    plugins: tuple[str, ...] = ()
+    """The names of further algorithms, whose code the run must be given."""
+    refit_growth: float = REFIT_GROWTH
+    """A plug-in's `fit` is called again once the earlier posts have grown by this share."""
+
+    @property
+    def choices(self) -> list[Choice]:
+        return list(map(Choice.parse, self.algorithms))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of all that ranks, by column."""
+        return *self.algorithms, *self.plugins
 
     @property
     def rows(self) -> tuple[str, ...]:
         """Of the results."""
-        return (*self.algorithms, SERVED) if self.min_people else self.algorithms
+        return (*self.names, SERVED) if self.min_people else self.names
+
+    def differences(self, other: "Settings") -> dict[str, object]:
+        """These settings' own values, where the other's differ."""
+        own, others = (asdict(it.split) | asdict(it) for it in (self, other))
+        return {name: it for name, it in own.items() if name != "split" and it != others[name]}
 
     def check_takes_changes(self) -> None:
         if self.split.protocol == "paper":

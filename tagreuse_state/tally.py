@@ -1,7 +1,7 @@
 """A shard's partial sums, and the results that all shards' sums add up to."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,10 +18,10 @@ _ONE = 2**32
 """Sums are fixed-point, so that the order of adding them can't change a digit."""
 
 
-class Totals(NamedTuple):
+class Totals(msgspec.Struct):
     scored: int
-    sums: list[list[int]]
-    """By algorithm and by metric of `MEANS`."""
+    sums: dict[str, list[int]]
+    """By metric and by algorithm."""
     recent: list[list[int]]
     """The last `WINDOW` scored posts: their places, their sizes, and each algorithm's hits."""
 
@@ -30,13 +30,10 @@ class Tally(msgspec.Struct):
     position: int
     """How many posts of the stream it covers."""
     dataset: dict[str, int]
-    scored: int
-    """This and the next two are the algorithms' `Totals`."""
-    sums: list[list[int]]
-    recent: list[list[int]]
+    algorithms: Totals
+    served: Totals | None = None
     pools: bytes = b""
     """The reuse study's, if the run has one."""
-    served: Totals | None = None
 
 
 def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -52,11 +49,10 @@ def metric_sums(hits: NDArray[np.integer], sizes: NDArray[np.integer]) -> NDArra
 
 def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
     """A run's results, from one tally of each of its shards."""
-    totals = [Totals(tally.scored, tally.sums, tally.recent) for tally in tallies]
     summary: dict[str, Any] = {
         **msgspec.structs.asdict(settings.split),
         "dataset": min(tallies, key=lambda tally: tally.position).dataset,
-        **_add_up(settings.algorithms, totals),
+        **_add_up(settings.names, [tally.algorithms for tally in tallies]),
     }
     if served := [tally.served for tally in tallies if tally.served and tally.served.scored]:
         row = _add_up([SERVED], served)
@@ -73,23 +69,25 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
 
 def _add_up(algorithms: Sequence[str], shards: Sequence[Totals]) -> dict[str, Any]:
     scored = sum(shard.scored for shard in shards)
-    sums = np.sum([shard.sums for shard in shards], axis=0).reshape(-1, len(MEANS))
+    # A shard that last reported under another release may lack a metric.
+    metrics = [name for name in MEANS if all(name in shard.sums for shard in shards)]
+    sums = np.sum([[shard.sums[name] for name in metrics] for shard in shards], axis=0).T
     recent = np.concatenate([np.array(shard.recent, np.int64) for shard in shards], axis=1)
     recent = recent[:, np.argsort(recent[0])[-WINDOW:]]
     window = recent.shape[1]
     lately = means(algorithms, metric_sums(recent[2:].T, recent[1]), window)
     return {
         "scored": scored,
-        "results": means(algorithms, sums, scored),
+        "results": means(algorithms, sums, scored, metrics),
         "recent": {"scored": window, "results": lately},
     }
 
 
 def means(
-    algorithms: Sequence[str], sums: NDArray[np.int64], scored: int
+    algorithms: Sequence[str], sums: NDArray[np.int64], scored: int, metrics: Sequence[str] = MEANS
 ) -> dict[str, dict[str, float]]:
     """Each algorithm's value of each metric, from `metric_sums` over this many posts."""
-    by_metric = with_f1(dict(zip(MEANS, sums.T / _ONE / max(scored, 1), strict=True)))
+    by_metric = with_f1(dict(zip(metrics, sums.T / _ONE / max(scored, 1), strict=True)))
     return {
         algorithm: {metric: float(values[column]) for metric, values in by_metric.items()}
         for column, algorithm in enumerate(algorithms)

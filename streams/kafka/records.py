@@ -8,14 +8,12 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from tagreuse_state.changes import CheckedChange, Post, VersionOnePost
-from tagreuse_state.errors import TagreuseError, check_version
+from tagreuse_state.changes import CheckedChange
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.formats import Format
 from tagreuse_state.settings import Settings
 
-VERSION = 2
-"""Of the binary records. In version 1, posts were to be taken as `VersionOnePost` says."""
 JSON_VERSION = 1
 """Of reports and dead letters."""
 MAGIC = b"\x00tagreuse"
@@ -24,23 +22,31 @@ MAGIC = b"\x00tagreuse"
 T = TypeVar("T")
 
 
+def _from_version_1(record: dict[str, Any]) -> None:
+    """Posts were taken by other rules, and a shard's sums went by position."""
+    for change in record.get("changes", ()):
+        change["kind"] = {"post": "version 1"}.get(change["kind"], change["kind"])
+    if tally := record.get("tally"):
+        cut = [f"{it}@{k}" for it in ("precision", "recall", "map", "mrr") for k in range(1, 11)]
+        metrics = "f1@5_per_post", "ndcg@10", "ndcg@10_paper", "coverage", *cut
+        sums = {name: [row[n] for row in tally["sums"]] for n, name in enumerate(metrics)}
+        tally["algorithms"] = {"scored": tally["scored"], "sums": sums, "recent": tally["recent"]}
+
+
+FORMAT = Format(_from_version_1)
+
+
 def pack(record: Struct) -> bytes:
-    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
+    return MAGIC + bytes([FORMAT.version]) + msgspec.msgpack.encode(record)
 
 
 def unpack(raw: bytes, kind: type[T] | Any) -> T:
     if not raw.startswith(MAGIC) or len(raw) == len(MAGIC):
         raise TagreuseError("this is not a tagreuse record")
-    check_version(version := raw[len(MAGIC)], VERSION, "the record")
     try:
-        record: T = msgspec.msgpack.decode(memoryview(raw)[len(MAGIC) + 1 :], type=kind)
+        return FORMAT.decode(memoryview(raw)[len(MAGIC) + 1 :], kind, "the record", raw[len(MAGIC)])
     except (ValueError, RecursionError) as error:
         raise TagreuseError(f"it is malformed: {error}") from error
-    if version == 1 and isinstance(record, Changes):
-        record.changes = [
-            VersionOnePost(**asdict(it)) if isinstance(it, Post) else it for it in record.changes
-        ]
-    return record
 
 
 class Replay(Struct, frozen=True):

@@ -16,8 +16,6 @@ from streams.kafka.topics import (
 )
 from tagreuse_state.errors import TagreuseError
 
-MAX_RUNS = 200
-"""Each costs a RocksDB, so a producer that keys by user must not create them without end."""
 REGISTRY_KEY = b"registry"
 DERIVED = LOG, RUNS, PARTIALS, METRICS
 """The topics that make sense only together."""

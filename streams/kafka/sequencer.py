@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import msgspec
-from msgspec.structs import asdict
 
 from streams.kafka.cluster import Cluster
 from streams.kafka.records import (
@@ -27,11 +26,11 @@ from streams.kafka.records import (
     pack,
     unpack,
 )
-from streams.kafka.registry import MAX_RUNS, Registry, Run
+from streams.kafka.registry import Registry, Run
 from streams.kafka.topics import DEAD, ERASURES, POSTS, TARGET_RECORD_BYTES
 from tagreuse_state.changes import EraseUser, Post, decode_change
 from tagreuse_state.errors import TagreuseError, printable
-from tagreuse_state.limits import MAX_MESSAGE_BYTES, MIN_PEOPLE
+from tagreuse_state.limits import MAX_MESSAGE_BYTES, MAX_RUNS, MIN_PEOPLE
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 from tagreuse_state.storage.erasures import Erasure, digest
@@ -218,19 +217,15 @@ def check_plan(plan: Plan, registry: Registry) -> None:
             f"A run can have 1 to {registry.partitions} shards, one for each partition of the log. "
             "TAGREUSE_PARTITIONS sets that number when the topics are created."
         )
-    if not plan.settings.algorithms or len(msgspec.msgpack.encode(plan)) > MAX_PLAN_BYTES:
+    if not plan.settings.names or len(msgspec.msgpack.encode(plan)) > MAX_PLAN_BYTES:
         raise TagreuseError(f"Settings must name an algorithm, in at most {MAX_PLAN_BYTES:,} bytes")
 
 
 def check_same_plan(name: str, existing: Plan, asked: Plan) -> None:
     fingerprints = {plan.replay and plan.replay.fingerprint for plan in (existing, asked)}
-    old, new = (
-        asdict(it.split) | {"algorithms": ",".join(it.algorithms), "study": it.study}
-        for it in (existing.settings, asked.settings)
-    )
-    if existing.settings != asked.settings:
-        changed = [f"{key} {old[key]}" for key in old if old[key] != new[key]]
-        difference = f"other settings ({'; '.join(changed)})"
+    if changed := existing.settings.differences(asked.settings):
+        values = {k: ",".join(it) if isinstance(it, tuple) else it for k, it in changed.items()}
+        difference = f"other settings ({'; '.join(f'{k} {it}' for k, it in values.items())})"
     elif len(fingerprints) > 1:
         difference = f"other data ({existing.replay.source if existing.replay else 'live posts'})"
     elif existing.shards != asked.shards:

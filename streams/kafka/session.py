@@ -12,10 +12,11 @@ from kafka import KafkaProducer, TopicPartition
 from streams.kafka.cluster import Cluster
 from streams.kafka.lookout import PATIENCE_SECONDS, HeldBack, Lookout, patiently, reader
 from streams.kafka.records import JSON_VERSION, Command, Entry, Plan, Start, pack, unpack
-from streams.kafka.registry import MAX_RUNS, REGISTRY_KEY, Registry, Run, how_to_rebuild
+from streams.kafka.registry import REGISTRY_KEY, Registry, Run, how_to_rebuild
 from streams.kafka.sequencer import Sequencer, check_plan, check_same_plan
 from streams.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MAX_RUNS
 from tagreuse_state.settings import check_run_name
 
 CHECK_SECONDS = 5

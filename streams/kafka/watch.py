@@ -55,7 +55,7 @@ def progress(name: str, run: Run, report: Report | None, held_back: int) -> dict
         "data": replay and replay.source,
         "simulated": run.holds_simulated,
         "protocol": run.plan.settings.split.protocol,
-        "algorithms": run.plan.settings.algorithms,
+        "algorithms": run.plan.settings.names,
         "sent": run.steps,
         "held_back": held_back,
         "applied": report["position"],

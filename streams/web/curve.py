@@ -36,7 +36,7 @@ class Curve:
     """Cumulative sums at evenly spaced scored posts. As they crowd, every other one is dropped."""
 
     def __init__(self, settings: Settings) -> None:
-        self._start = [_Sums(settings.algorithms), _Sums((SERVED,))]
+        self._start = [_Sums(settings.names), _Sums((SERVED,))]
         self._points: list[_Point] = []
         self._spacing = 1
         self._lock = threading.Lock()

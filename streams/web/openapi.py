@@ -33,8 +33,11 @@ def document(routes: Sequence[Route]) -> dict[str, Any]:
     schemas, components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
-    # `make_change` fills these two in.
-    components["Post"]["required"] = ["user", "resource", "tags"]
+    # `make_change` fills these in. Only where a route takes several kinds must the kind be named.
+    for name, filled_in in ("Post", {"kind", "time"}), ("RenameTags", {"kind"}):
+        components[name]["required"] = [
+            it for it in components[name]["required"] if it not in filled_in
+        ]
     components["Post"]["properties"]["time"] = _TIME
 
     def content(kind: Any) -> dict[str, Any]:
@@ -78,6 +81,7 @@ def _parameters(route: Route) -> list[dict[str, Any]]:
     ]
     if route.query:
         (query,) = msgspec.json.schema(route.query)["$defs"].values()
+        query["properties"].pop("kind", None)
         for name, schema in query["properties"].items():
             parameters.append(
                 {"name": name, "in": "query", "required": name in query["required"]}

@@ -9,14 +9,13 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 from aiohttp import web
-from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streams.web.backend import Accepted, Backend, Refusal
 from streams.web.curve import Curve
 from streams.web.guards import has_token
 from streams.web.openapi import Route
-from tagreuse_state.changes import Change, Name, Tag, Tags, decode_change, make_change
+from tagreuse_state.changes import Change, DeletePost, Name, RenameTags, decode_change, make_change
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import check_run_name
@@ -31,19 +30,8 @@ MAX_CHANGES = 20_000
 _PROGRESS = "run", "status", "error", "data", "simulated", "position", "total", "lag"
 
 
-class WhichPost(msgspec.Struct, forbid_unknown_fields=True):
-    user: Name
-    resource: Name
-
-
 class WhosePosts(msgspec.Struct, forbid_unknown_fields=True):
     user: Name | msgspec.UnsetType = msgspec.UNSET
-
-
-class Renaming(msgspec.Struct, forbid_unknown_fields=True):
-    user: Name
-    tags: Tags
-    to: Tag
 
 
 class Api:
@@ -56,8 +44,8 @@ class Api:
         return [
             Route("GET", "/runs/{run}/suggest", self.suggest, query=Question, answer=Answer),
             Route("POST", posts, self.post, body=Change | list[Change], answer=Accepted),
-            Route("DELETE", posts, self.delete, query=WhichPost, answer=Accepted),
-            Route("POST", "/runs/{run}/rename", self.rename, body=Renaming, answer=Accepted),
+            Route("DELETE", posts, self.delete, query=DeletePost, answer=Accepted),
+            Route("POST", "/runs/{run}/rename", self.rename, body=RenameTags, answer=Accepted),
             Route("DELETE", "/runs/{run}/users/{user}", self.erase, answer=Accepted),
             Route("GET", posts, self.export, query=WhosePosts, answer="application/jsonl"),
             Route("GET", "/runs/{run}/backup", self.backup, answer="application/zip"),
@@ -93,15 +81,12 @@ class Api:
 
     async def delete(self, request: web.Request) -> web.Response:
         """Delete a post."""
-        return await self._submit_one(request, "delete", **asdict(_query(request, WhichPost)))
+        return await self._submit_one(request, "delete", **_parameters(request))
 
     async def rename(self, request: web.Request) -> web.Response:
         """Rename a tag in all of one user's posts, or merge several into one."""
-        try:
-            renaming = msgspec.json.decode(await request.read(), type=Renaming)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Refusal(400, f"invalid body: {error!s:.200}") from error
-        return await self._submit_one(request, "rename", **asdict(renaming))
+        change = decode_change(await request.read(), time.time(), kind="rename")
+        return await self._submit(request, [change])
 
     async def erase(self, request: web.Request) -> web.Response:
         """Erase a user, with all their posts."""
@@ -159,7 +144,7 @@ class Api:
     async def _is_simulated(self, request: web.Request) -> bool:
         return bool((await self._backend.report(_run(request))).get("simulated"))
 
-    async def _submit_one(self, request: web.Request, kind: str, **fields: Any) -> web.Response:
+    async def _submit_one(self, request: web.Request, kind: str, /, **fields: Any) -> web.Response:
         return await self._submit(request, [make_change(fields | {"kind": kind}, time.time())])
 
     async def _submit(self, request: web.Request, changes: Sequence[Change]) -> web.Response:

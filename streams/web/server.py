@@ -1,28 +1,26 @@
-"""Putting the routes, the guards and the dashboard together, and passing requests on."""
+"""Putting the routes, the guards and the dashboard together."""
 
 import gc
 import logging
-from collections.abc import AsyncIterator, Iterable
+import resource
+from collections.abc import Iterable
 from importlib.resources import files
 
-import aiohttp
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
-from yarl import URL
 
 from streams.web import guards, openapi
 from streams.web.backend import Backend, Elsewhere, Refusal
+from streams.web.forwarding import connect_to_peers, forward
 from streams.web.routes import MAX_BODY_BYTES, Api, json_response
 from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import MIN_PEOPLE
+from tagreuse_state.limits import MAX_RUNS, MIN_PEOPLE
 from tagreuse_state.settings import LIVE_SETTINGS
 from tagreuse_state.suggesting import suggestions
 
 MAX_URL_BYTES = 1 << 17
-_FORWARDED = "Tagreuse-Forwarded"
-_PEERS = web.AppKey("peers", aiohttp.ClientSession)
 _PAGES = {
     "/": ("dashboard.html", "text/html"),
     "/dashboard.css": ("dashboard.css", "text/css"),
@@ -34,6 +32,9 @@ def warm_up() -> None:
     """Compile, or load from the cache, what a live run and its suggestions need."""
     engine.warm_up(MIN_PEOPLE)
     suggestions.warm_up(engine.Engine(LIVE_SETTINGS))
+    # Each run keeps several files open.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 50 * MAX_RUNS)), hard))
     gc.collect()
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every request.
 
@@ -75,7 +76,7 @@ def _application(backend: Backend, token: str | None, min_people: int) -> web.Ap
             try:
                 return await handler(request)
             except Elsewhere as owner:
-                return await _forward(request, owner.url, token)
+                return await forward(request, owner.url, token)
         except Refusal as refusal:
             status, cause = refusal.status, str(refusal)
         except TagreuseError as error:
@@ -94,7 +95,7 @@ def _application(backend: Backend, token: str | None, min_people: int) -> web.Ap
 
     application = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
     application.on_response_prepare.append(_add_headers)
-    application.cleanup_ctx.append(_peers)
+    application.cleanup_ctx.append(connect_to_peers)
     routes = Api(backend, token, min_people).routes()
     for route in routes:
         # By default aiohttp matches no user with a brace in their name.
@@ -119,34 +120,3 @@ def _fixed(body: object, content_type: str) -> Handler:
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(guards.RESPONSE_HEADERS)
-
-
-async def _peers(application: web.Application) -> AsyncIterator[None]:
-    timeout = aiohttp.ClientTimeout(connect=2, sock_read=10)
-    async with aiohttp.ClientSession(timeout=timeout) as application[_PEERS]:
-        yield
-
-
-async def _forward(request: web.Request, url: str, token: str | None) -> web.StreamResponse:
-    """Only reads are passed on, and only once: workers that disagree are rebalancing."""
-    if _FORWARDED in request.headers:
-        raise Refusal(503, "the workers are rebalancing")
-    headers = {_FORWARDED: "1"} | ({"Authorization": f"Bearer {token}"} if token else {})
-    target = URL(url + request.rel_url.raw_path_qs, encoded=True)
-    response = web.StreamResponse()
-    try:
-        async with request.app[_PEERS].get(target, headers=headers, allow_redirects=False) as peer:
-            if peer.status == 401:
-                raise Refusal(502, f"the worker at {url} has another {guards.TOKEN_VARIABLE}")
-            response.set_status(peer.status)
-            for name in "Content-Type", "Content-Length", "Content-Disposition", "Retry-After":
-                response.headers.extend((name, it) for it in peer.headers.getall(name, ()))
-            await response.prepare(request)
-            async for piece in peer.content.iter_any():
-                await response.write(piece)
-    except (aiohttp.ClientError, TimeoutError) as error:
-        if not response.prepared:
-            raise Refusal(503, f"the worker at {url} does not answer") from error
-        if request.transport:
-            request.transport.abort()  # Or half a download would look whole.
-    return response

@@ -8,21 +8,30 @@ from typing import Any
 
 import faust
 import msgspec
+from aiohttp import web
 from faust.web.drivers.aiohttp import Web
 
 from streams.exclusive import check_port
 from streams.kafka.lookout import HeldBack
-from streams.kafka.registry import MAX_RUNS, Run
+from streams.kafka.registry import Run
 from streams.kafka.sequencer import check_takes_changes
 from streams.kafka.topics import ERASURES
 from streams.web import guards, server
 from streams.web.backend import Accepted, Elsewhere, Refusal, no_such_run
-from streams.worker.slices import PACE
+from streams.worker.pace import PACE
 from streams.worker.verdicts import Verdicts
 from streams.worker.worker import Unavailable, Worker
-from tagreuse_state.changes import Change, EraseUser, Post, decode_change, encode_change
+from tagreuse_state.changes import (
+    Change,
+    EraseUser,
+    Post,
+    UndatedPost,
+    decode_change,
+    encode_change,
+)
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.limits import MAX_RUNS
 from tagreuse_state.storage.erasures import Origin
 
 _PATIENCE_SECONDS = 5
@@ -86,8 +95,9 @@ class KafkaBackend:
             raise Refusal(503, str(error)) from error
         if any(isinstance(change, EraseUser) for change in changes):
             await self._await_applied(name, run, max(offsets) + 1)
-        if not any(it.id is not None or type(it) is Post for it in changes):
-            return Accepted(len(changes))  # With no id or time of its own, none can be passed over.
+        # Nobody need wait for a post that can't be passed over, and that hides nothing.
+        if all(isinstance(it, UndatedPost) and it.id is None and not it.private for it in changes):
+            return Accepted(len(changes), pending=self._worker.kafka.stuck)
         passed_over = None
         with suppress(Refusal):
             if not self._worker.kafka.stuck:
@@ -165,6 +175,7 @@ class WorkerWeb(Web):
 
     def __init__(self, app: faust.App, worker: Worker) -> None:
         super().__init__(app)
+        self._listener: web.AppRunner | None = None
         self._worker = worker
 
     def prepare(self) -> None:
@@ -178,7 +189,7 @@ class WorkerWeb(Web):
     async def start_server(self) -> None:
         conf, token, worker = self.app.conf, guards.token_from_environment(), self._worker
         self._verdicts = Verdicts(worker, token)
-        self._runner = await server.listen(
+        self._listener = await server.listen(
             KafkaBackend(worker, self._verdicts),
             conf.web_bind,
             conf.web_port,
@@ -188,6 +199,6 @@ class WorkerWeb(Web):
         )
 
     async def stop_server(self) -> None:
-        if self._runner.server:
-            await self._runner.cleanup()
+        if self._listener:
+            await self._listener.cleanup()
             await self._verdicts.close()

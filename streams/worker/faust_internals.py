@@ -1,4 +1,4 @@
-"""Faust's Kafka transport, changed in the two ways that exactness and speed call for.
+"""Every use of Faust's private names. Most of them change its transport, for exactness and speed.
 
 Faust resumes from the group's committed offsets, and makes an event of every record. Here each
 partition is read from wherever its stage says, and an event is a whole fetch. A stage gets its next
@@ -7,19 +7,18 @@ event only when it has finished the last, which bounds memory in bytes.
 
 import asyncio
 from collections.abc import Coroutine, Mapping
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from contextlib import AbstractContextManager, suppress
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
+import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
+from streams.kafka.cluster import Cluster
 from streams.kafka.topics import TARGET_RECORD_BYTES
 from streams.worker.assignor import Assignor
-
-if TYPE_CHECKING:
-    from streams.app import App
 
 T = TypeVar("T")
 
@@ -39,9 +38,31 @@ class Fetch(NamedTuple):
     records: list[Any]
 
 
+class Reader(Protocol):
+    """What the transport needs of the worker."""
+
+    cluster: Cluster
+    assignor: Assignor
+    busy: set[TP]
+    wanted_changed: asyncio.Event
+
+    def wanted(self) -> dict[TP, int]: ...
+    def reopen(self, tp: TP) -> None: ...
+    def pause(self) -> None: ...
+    def fatal_on_error(self) -> AbstractContextManager[None]: ...
+
+
+class BaseApp(faust.App):
+    worker: Reader
+
+    async def _on_partitions_revoked(self, revoked: Any) -> None:
+        self.worker.pause()
+        await super()._on_partitions_revoked(revoked)
+
+
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
-        worker = cast("App", self.app).worker
+        worker = cast(BaseApp, self.app).worker
         return AIOKafkaConsumer(
             **worker.cluster.connection(),
             group_id=worker.cluster.prefix,
@@ -84,7 +105,7 @@ class Consumer(driver.Consumer):
         """Faust would warn that offsets aren't committed through its acknowledgements."""
 
     async def _drain_messages(self, fetcher: Any) -> None:
-        worker = cast("App", self.app).worker
+        worker = cast(BaseApp, self.app).worker
         with worker.fatal_on_error():
             while not (self.should_stop or fetcher.should_stop):
                 for fetch in await self._next_fetches():
@@ -92,7 +113,7 @@ class Consumer(driver.Consumer):
                     await self.callback(self._message(fetch))
 
     async def _next_fetches(self) -> list[Fetch]:
-        worker = cast("App", self.app).worker
+        worker = cast(BaseApp, self.app).worker
         worker.wanted_changed.clear()
         wanted = worker.wanted() if self.flow_active else {}
         changed = asyncio.ensure_future(worker.wanted_changed.wait())
@@ -148,7 +169,7 @@ class Consumer(driver.Consumer):
 
 class Producer(driver.Producer):
     def _settings_auth(self) -> Mapping[str, Any]:
-        return cast("App", self.app).worker.cluster.connection()
+        return cast(BaseApp, self.app).worker.cluster.connection()
 
 
 class Transport(driver.Transport):

@@ -1,6 +1,5 @@
 """One partition of the log: the shards that live on it, and the order of a checkpoint."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,8 +9,10 @@ from msgspec import Struct
 from streams.kafka.records import Divider, Entry, Opening, Snapshot, SnapshotPiece, pack, unpack
 from streams.kafka.registry import Registry
 from streams.worker.shard import Shard
-from streams.worker.slices import Slice
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import replacing
+from tagreuse_state.pacing import Slice
 from tagreuse_state.settings import check_run_name
 
 
@@ -30,17 +31,6 @@ class Bookmark(Struct):
         except (FileNotFoundError, TagreuseError):
             return cls()
 
-    def write(self, folder: Path) -> None:
-        draft = folder / "bookmark.new"
-        try:
-            with draft.open("wb") as file:
-                file.write(pack(self))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(folder / "bookmark")
-        except OSError as error:
-            raise TagreuseError(f"can't write {draft}: {error.strerror}") from error
-
 
 def drop_if_purged(folder: Path, registry: Registry) -> None:
     """Remove a partition's folder if it is older than a purge, as its files hold erased users."""
@@ -48,16 +38,16 @@ def drop_if_purged(folder: Path, registry: Registry) -> None:
         shutil.rmtree(folder)
 
 
-def stored_shards(folder: Path) -> Iterator[Shard]:
+def stored_shards(folder: Path, plugins: Plugins) -> Iterator[Shard]:
     for path in folder.glob("[0-9]*-*"):
         run, _, name = path.name.partition("-")
         if run.isdecimal():
-            yield Shard(name, int(run), folder)
+            yield Shard(name, int(run), folder, plugins)
 
 
 class Partition:
-    def __init__(self, number: int, folder: Path) -> None:
-        self.number, self.folder = number, folder
+    def __init__(self, number: int, folder: Path, plugins: Plugins) -> None:
+        self.number, self.folder, self._plugins = number, folder, plugins
         self.shards: dict[int, Shard] = {}
         self.position = 0
         """The next offset to read."""
@@ -79,7 +69,7 @@ class Partition:
                 f"this worker had read to {bookmark.offset:,}. To rebuild from what is left, "
                 f"remove {self.folder}"
             )
-        for shard in stored_shards(self.folder):
+        for shard in stored_shards(self.folder, self._plugins):
             if registry.has_deleted(shard.name, shard.run):
                 shard.delete()
             else:
@@ -147,7 +137,8 @@ class Partition:
         def write() -> None:
             for write_shard in writes:
                 write_shard()
-            bookmark.write(self.folder)  # Last, so that it is never ahead of the state.
+            with replacing(self.folder / "bookmark") as file:  # Last, or it could be ahead.
+                file.write(pack(bookmark))
             self.saved_position = bookmark.offset
 
         return write
@@ -163,7 +154,7 @@ class Partition:
 
     def _shard(self, name: str, run: int) -> Shard:
         if run not in self.shards:
-            self.shards[run] = Shard(name, run, self.folder)
+            self.shards[run] = Shard(name, run, self.folder, self._plugins)
         return self.shards[run]
 
     def _restore(self, shard: Shard, piece: SnapshotPiece) -> None:

@@ -16,9 +16,9 @@ class Receipts:
         self._passed_over: deque[PassedOver] = deque()
         self._known = range(0)
 
-    def note(self, positions: Sequence[int], passed_over: Iterable[PassedOver]) -> None:
-        """For the next changes. Those of version 1 have no positions."""
-        if not positions:
+    def note(self, entry: Sequence[int], part: slice, passed_over: Iterable[PassedOver]) -> None:
+        """For the next part of an entry that has these positions. Version 1 had none."""
+        if not (positions := entry[part]):
             return
         start = self._known.start if self._known else positions[0]
         self._passed_over += (PassedOver(positions[it.change - 1], it.reason) for it in passed_over)

@@ -1,4 +1,4 @@
-"""One shard of one run: its engine, its store, and how far along the run's steps it is."""
+"""One shard of one run: it follows the log's entries, and stops alone if one goes wrong."""
 
 import logging
 import shutil
@@ -7,89 +7,96 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
-
-from streams.kafka.records import Batch, Changes, Opening, Snapshot, pack, unpack
+from streams.kafka.records import Batch, Changes, Opening, Snapshot
+from streams.worker.pace import PACE
 from streams.worker.receipts import Receipts
-from streams.worker.slices import Slice, Slicer
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.storage.store import Store
+from tagreuse_state.pacing import Slice
+from tagreuse_state.posts import Posts
+from tagreuse_state.storage.run import Run
+from tagreuse_state.storage.store import Note, Store
 
 log = logging.getLogger("tagreuse")
 
 
-class Note(Struct):
-    """Saved in the same WriteBatch as the engine's state."""
-
-    steps: int
-
-
 class Shard:
-    def __init__(self, name: str, run: int, parent: Path) -> None:
-        self.name, self.run = name, run
+    def __init__(self, name: str, run: int, parent: Path, plugins: Plugins) -> None:
+        self.name, self.run, self._plugins = name, run, plugins
         self.folder = parent / f"{run}-{name}"
-        self.engine: Engine | None = None
-        self.steps = 0
         self.error: str | None = None
         """Why it has stopped. A stopped shard applies and saves nothing more."""
-        self._store: Store | None = None
-        self._saved_steps: int | None = None
         self.receipts = Receipts()
-        self._slicer = Slicer(self.receipts)
+        self._state: Run | None = None
+        self._store: Store | None = None
+        self._note = Note()
+        self._saved_steps: int | None = None
+
+    @property
+    def engine(self) -> Engine | None:
+        return state.engine if (state := self._state) else None
+
+    @property
+    def steps(self) -> int:
+        return self._note.steps
 
     @property
     def unsaved(self) -> bool:
-        return self.engine is not None and self.steps != self._saved_steps
+        return self._state is not None and self.steps != self._saved_steps
 
     def load(self) -> None:
-        # A store that can't be opened for writing is the worker's trouble, not this run's.
-        self._store = self._store or Store(self.folder)
+        store = self._opened()
         with self._stopping_on_error():
-            if saved := self._store.load():
-                self.steps = self._saved_steps = unpack(saved[1], Note).steps
-                self.engine = saved[0]
+            if saved := store.load():
+                self._note, self._saved_steps = saved[1], saved[1].steps
+                self._state = Run(*saved, store, self._plugins)
 
     def open(self, opening: Opening, partition: int) -> None:
-        if self.engine is None and self.error is None:
-            self._store = self._store or Store(self.folder)
+        if not (self._state or self.error):
+            store, plan = self._opened(), opening.plan
             with self._stopping_on_error():
-                shard = opening.partitions.index(partition)
-                self.engine = Engine(opening.plan.settings, shard, opening.plan.shards)
+                engine = Engine(plan.settings, opening.partitions.index(partition), plan.shards)
+                self._state = Run(engine, self._note, store, self._plugins)
 
     def restore(self, part: Snapshot) -> None:
         """Take a part of a snapshot. The engine appears with the last."""
-        if self.engine is None and self.error is None:
-            self._store = self._store or Store(self.folder)
-            self._store.put(part.key, part.value)
+        if not (self._state or self.error):
+            self._opened().put(part.key, part.value)
             self.load()
 
     def snapshot(self) -> Iterator[Snapshot]:
         assert self._store and self.engine
         # The store may have begun as an earlier snapshot, which holds users erased since.
-        self._store.purge(self.engine, pack(Note(self.steps)))
+        self._store.purge(self.engine, self._note)
         return (Snapshot(self.run, key, value) for key, value in self._store.records())
 
     def slices(self, entry: Batch | Changes) -> Iterator[Slice]:
         """The entry's steps that are new."""
-        if self.engine is None or entry.first > self.steps:
+        if not (state := self._state) or entry.first > self.steps:
             self.stop_at_gap(entry.first)
             return
         with self._stopping_on_error():
-            for work in self._slicer.slices(self.engine, entry, self.steps - entry.first):
+            start = self.steps - entry.first
+            if isinstance(entry, Batch):
+                state.engine.prepare(posts := Posts.decode(entry.posts))
+                slices = state.slices_of_posts(posts, PACE.slice_seconds, start)
+            else:
+                state.engine.min_people = entry.min_people
+                note = partial(self.receipts.note, entry.positions)
+                slices = state.slices_of_changes(entry.changes, PACE.slice_seconds, start, note)
+            for work in slices:
                 yield partial(self._advance, work)
                 if self.error:  # It failed, or was deleted meanwhile.
                     return
 
     def capture(self) -> Callable[[], None]:
-        """Copy out what has changed. The returned function writes it, while the engine goes on."""
-        store, steps = self._store, self.steps
-        assert store and self.engine
-        checkpoint = store.capture(self.engine, pack(Note(steps)))
+        assert self._state
+        # The log can replace a lost checkpoint.
+        write_state, steps = self._state.capture(sync=False), self.steps
 
         def write() -> None:
-            # The log can replace a lost checkpoint.
-            store.write(checkpoint, sync=False)
+            write_state()
             self._saved_steps = steps
 
         return write
@@ -106,12 +113,12 @@ class Shard:
     def stop(self, reason: str) -> None:
         if self.error is None:
             log.error("The run %s has stopped. %s", self.name, reason)
-            self.error, self.engine = reason, None
+            self.error, self._state = reason, None
 
     def close(self) -> None:
         if self._store:
             self._store.close()
-        self._store = self.engine = None
+        self._store = self._state = None
 
     def delete(self) -> None:
         self.error = "It was deleted."
@@ -119,11 +126,15 @@ class Shard:
             self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _opened(self) -> Store:
+        """A store that can't be opened for writing is the worker's trouble, not this run's."""
+        self._store = self._store or Store(self.folder)
+        return self._store
+
     def _advance(self, work: Slice) -> int:
-        before = self.steps
         with self._stopping_on_error():
-            self.steps += work()
-        return self.steps - before
+            return work()
+        return 0
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:

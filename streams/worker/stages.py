@@ -1,38 +1,55 @@
 """What a worker does with each partition that it owns. The agents hand them their records."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import msgspec
 from faust.types import TP
 
+from streams.kafka.cluster import Cluster
 from streams.kafka.records import pack, unpack
 from streams.kafka.registry import REGISTRY_KEY, Registry
 from streams.kafka.sequencer import Messages, Sequencer
-from streams.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS
+from streams.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS, Topics
+from streams.monitoring import Monitor
 from streams.worker.aggregator import Aggregator, Partial, heading
+from streams.worker.client import KafkaClient
+from streams.worker.pace import PACE
 from streams.worker.partition import Partition
-from streams.worker.slices import PACE, Slice
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError
-
-if TYPE_CHECKING:
-    from streams.worker.worker import Worker
+from tagreuse_state.pacing import CheckpointClock, Slice
 
 Record = Any
 """aiokafka's `ConsumerRecord`."""
 
 PUBLISH_SECONDS = 0.2
-CHECKPOINT_SECONDS = 2.0
-CHECKPOINT_STEPS, STEPS_WHILE_SERVING = 40_000, 1_000
-"""Sooner after this many. A write holds the GIL, so a large one would stall everything else."""
+
+
+class Host(Protocol):
+    """What a stage needs of its worker."""
+
+    cluster: Cluster
+    topics: Topics
+    kafka: KafkaClient
+    folder: Path
+    plugins: Plugins
+    registry: Registry
+    reports: dict[str, bytes]
+    monitor: Monitor
+    rebalancing: bool
+
+    async def fresh_registry(self) -> Registry: ...
 
 
 class Stage:
     """No result depends on a partition having only one owner. Ownership just saves work."""
 
-    def __init__(self, worker: "Worker", tp: TP) -> None:
+    def __init__(self, worker: Host, tp: TP) -> None:
         self.worker, self.tp = worker, tp
         self.position: int | None = None
         """The next offset to read, once it is open."""
@@ -177,15 +194,14 @@ class Sequencing(Stage):
 class Scoring(Stage):
     """Predict, then update. The engines work in a thread, one slice for each hold of the lock."""
 
-    def __init__(self, worker: "Worker", tp: TP) -> None:
+    def __init__(self, worker: Host, tp: TP) -> None:
         super().__init__(worker, tp)
-        self.partition = Partition(tp.partition, worker.folder / str(tp.partition))
+        self.partition = Partition(tp.partition, worker.folder / str(tp.partition), worker.plugins)
         self.steady = asyncio.Lock()
         """Keeps the engines as they are, for a request. Only a slice makes it wait: sums,
         checkpoints and making room for a replay's batch need just `lock`."""
         self._published: dict[int, tuple[int, str | None]] = {}
-        self._unsaved_steps = 0
-        self._checkpoint_began = time.monotonic()
+        self._clock = CheckpointClock()
 
     @property
     def saved_position(self) -> int | None:
@@ -205,7 +221,7 @@ class Scoring(Stage):
                     break
                 async with self.steady:
                     steps = await asyncio.to_thread(work)
-            self._unsaved_steps += steps
+            self._clock.steps += steps
             self.worker.monitor.applied(steps)
         self.position = self.partition.position
 
@@ -235,9 +251,7 @@ class Scoring(Stage):
         return Partial(shard.name, run, self.tp.partition, shard.steps, tally, shard.error)
 
     async def maintain(self) -> None:
-        elapsed = time.monotonic() - self._checkpoint_began
-        most_steps = STEPS_WHILE_SERVING if PACE.serving else CHECKPOINT_STEPS
-        if elapsed > CHECKPOINT_SECONDS or self._unsaved_steps > most_steps:
+        if self._clock.is_due(PACE.checkpoint_steps()):
             async with self.lock:
                 await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
             await self._checkpoint()
@@ -249,12 +263,12 @@ class Scoring(Stage):
 
     async def _checkpoint(self) -> None:
         async with self.lock:
-            self._checkpoint_began, self._unsaved_steps = time.monotonic(), 0
+            self._clock = CheckpointClock()
             if not self.partition.unsaved:
                 return
             write = await asyncio.to_thread(self.partition.capture)
         await asyncio.to_thread(write)
-        self.worker.monitor.checkpoint_seconds.observe(time.monotonic() - self._checkpoint_began)
+        self.worker.monitor.checkpoint_seconds.observe(time.monotonic() - self._clock.began)
 
 
 class Aggregating(Stage):
@@ -278,7 +292,7 @@ class Aggregating(Stage):
             try:
                 self.aggregator.add(unpack(record.value, Partial))
             except TagreuseError as error:
-                self.worker.log.warning(
+                logging.getLogger("tagreuse").warning(
                     "Skipped offset %d of %s: %s", record.offset, self.tp, error
                 )
         self.position = records[-1].offset + 1

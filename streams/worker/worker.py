@@ -32,6 +32,7 @@ from streams.worker.stages import (
     Sequencing,
     Stage,
 )
+from tagreuse_state.algorithms.plugins import load_plugins
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError, printable
 
@@ -73,6 +74,7 @@ class Worker:
     def prepare(self, data_folder: Path) -> None:
         """Everything that can be refused, before the group is disturbed."""
         claim_folder(data_folder, "worker", "faust -A streams.app --datadir DIR worker")
+        self.plugins = load_plugins()
         lookout = Lookout(self.cluster).__enter__()  # For the worker's life.
         with session_of(lookout) as session:
             lookout.check_may_join()
@@ -219,7 +221,7 @@ class Worker:
             task = self._tasks.get(TP(self.cluster.topic(LOG), int(folder.name)))
             if task is None or task.done():
                 drop_if_purged(folder, self.registry)
-                for shard in stored_shards(folder):
+                for shard in stored_shards(folder, {}):
                     if self.registry.has_deleted(shard.name, shard.run):
                         shard.delete()
 

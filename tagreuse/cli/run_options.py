@@ -7,19 +7,40 @@ from typing import Any
 import click
 
 from tagreuse_state.algorithms import ALGORITHMS, DEFAULT_ALGORITHMS, GROUPS, choose, with_decays
+from tagreuse_state.algorithms.plugins import Plugins, load_plugins, sort_out
 from tagreuse_state.settings import Protocol, Settings, Split, StudyMethod
 
 Command = Callable[..., Any]
 
 
-def algorithms_option(default: str) -> Callable[[Command], Command]:
-    return click.option(
-        "--algorithms",
-        default=default,
-        metavar="A,B,...",
-        help=f"Any of {', '.join(ALGORITHMS)}; or a group: {', '.join(GROUPS)}. "
-        "Set a parameter as in bll:d=0.3.",
-    )
+def algorithms_option(default: str = ",".join(DEFAULT_ALGORITHMS)) -> Callable[[Command], Command]:
+    """Pass the command `algorithms`, which are ours, and `plugins`."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--algorithms",
+            metavar="A,B,...",
+            help=f"Any of {', '.join(ALGORITHMS)}; a group: {', '.join(GROUPS)}; or a plug-in's "
+            "class. Set a parameter as in bll:d=0.3.",
+        )
+        @click.option(
+            "--plugin",
+            "files",
+            multiple=True,
+            metavar="FILE.py",
+            help="Load your own algorithms. Unless --algorithms chooses, all of them run.",
+        )
+        @functools.wraps(command)
+        def with_algorithms(algorithms: str | None, files: tuple[str, ...], **others: Any) -> Any:
+            loaded = load_plugins(files)
+            ours, own = sort_out(
+                [default, loaded if files else {}] if algorithms is None else algorithms, loaded
+            )
+            return command(algorithms=ours if own else choose(ours), plugins=own, **others)
+
+        return with_algorithms
+
+    return decorate
 
 
 def chance_options(command: Command) -> Command:
@@ -96,10 +117,10 @@ def split_arguments(split: Split) -> dict[str, Any]:
 
 
 def run_options(command: Command) -> Command:
-    """Pass the command a `settings: Settings`."""
+    """Pass the command `settings: Settings`, and its `plugins`."""
 
     @split_options
-    @algorithms_option(",".join(DEFAULT_ALGORITHMS))
+    @algorithms_option()
     @click.option("--decay", metavar="D,...", help="Run the BLL algorithms with each decay d.")
     @click.option("--study", flag_value="default", help="Also run the reuse study.")
     @click.option("--paper-study", "study", flag_value="paper", help="The same, as printed.")
@@ -112,14 +133,16 @@ def run_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_settings(
         split: Split,
-        algorithms: str,
+        algorithms: tuple[str, ...],
+        plugins: Plugins,
         decay: str | None,
         study: StudyMethod | None,
         min_people: int | None,
         **others: Any,
     ) -> Any:
-        chosen = with_decays(choose(algorithms), decay.split(",")) if decay else choose(algorithms)
-        return command(settings=Settings(split, chosen, study, min_people or 0), **others)
+        chosen = with_decays(algorithms, decay.split(",")) if decay else algorithms
+        settings = Settings(split, chosen, study, min_people or 0, tuple(plugins))
+        return command(settings=settings, plugins=plugins, **others)
 
     return with_settings
 

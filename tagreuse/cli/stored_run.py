@@ -8,10 +8,10 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 import click
 
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.settings import check_run_name
+from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 
 if TYPE_CHECKING:
-    from tagreuse_state.storage.live import LiveRun
+    from tagreuse_state.storage.run import Run
 
 Command = Callable[..., Any]
 
@@ -21,9 +21,9 @@ class StoredRun(NamedTuple):
     state: Path | None
     url: str | None
 
-    def load(self) -> "LiveRun":
+    def load(self) -> "Run":
         """The run, already closed."""
-        from tagreuse_state.storage.live import HalfBuilt, LiveRun, is_run
+        from tagreuse_state.storage.run import HalfBuilt, Run, is_run
 
         assert self.state
         if not is_run(folder := self.state / self.name):
@@ -32,7 +32,7 @@ class StoredRun(NamedTuple):
             )
             raise TagreuseError(f"{self.state} has no run named {self.name}; it has {others}")
         try:
-            run = LiveRun(folder)
+            run = Run.live(folder, LIVE_SETTINGS, {}, 0)
         except HalfBuilt:
             raise
         except TagreuseError as error:

@@ -13,41 +13,42 @@ import polars as pl
 
 from tagreuse.evaluating import exports
 from tagreuse.evaluating.judging import hits_of, judged
-from tagreuse.evaluating.ranked import Run
+from tagreuse.evaluating.ranked import Ranked
 from tagreuse.presenting import wording
 from tagreuse.presenting.summary_tables import results_table
 from tagreuse.presenting.tables import ResultTable, Tabular
 from tagreuse.statistics import comparisons
 from tagreuse.statistics.resampling import Outcomes, UserSums, interval
 from tagreuse_state.algorithms import Choice
+from tagreuse_state.algorithms.plugins import unused
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.metrics import HEADLINES, MEANS, per_post
+from tagreuse_state.metrics import HEADLINES, MEANS, METRICS, per_post
 from tagreuse_state.tally import means, metric_sums
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 OutsideLists = Callable[[pl.DataFrame], Mapping[str, pl.DataFrame]]
-"""Takes the scored posts, and returns the lists of some algorithms that aren't the engine's."""
+"""Takes the scored posts, and returns the lists of another program's algorithms."""
 
 
 class Evaluation(Tabular):
     """How each algorithm did on each scored post, and all that follows from that."""
 
-    def __init__(self, run: Run, outside: Sequence[OutsideLists] = ()) -> None:
+    def __init__(self, run: Ranked, outside: Sequence[OutsideLists] = ()) -> None:
         self._run, self._scored = run, run.scored
-        self.algorithms = list(run.settings.rows)
+        self.settings, self.algorithms = run.settings, list(run.summary["results"])
         self._outside_lists: list[pl.DataFrame] = []
         for source in outside:
             for name, frame in source(self.posts).items():
-                self.algorithms.append(_unused(name, self.algorithms))
+                self.algorithms.append(unused(name, self.algorithms))
                 self._outside_lists.append(frame)
         hits = [*run.hits, *(hits_of(it, self.posts) for it in self._outside_lists)]
         self.outcomes = Outcomes(np.column_stack(hits), self._scored["size"].copy(), run.users)
 
         self.summary: dict[str, Any] = run.summary
         """What `tagreuse evaluate --json` prints."""
-        ours = len(run.settings.rows)
+        ours = len(run.summary["results"])
         sums = metric_sums(self.outcomes.hits[:, ours:], self.outcomes.sizes)
         self.summary["results"] |= means(self.algorithms[ours:], sums, len(self._scored))
         self.summary["intervals"] = self._intervals(list(HEADLINES))
@@ -174,13 +175,6 @@ def check_metrics(metrics: Sequence[str]) -> list[str]:
     listed = metrics.split(",") if isinstance(metrics, str) else metrics
     names = list(dict.fromkeys(metric.strip().lower() for metric in listed))
     if unknown := [name for name in names if name not in ("f1@5", *MEANS)]:
-        raise TagreuseError(
-            f"unknown metric {unknown[0]!r}; choose from {', '.join(HEADLINES)}, coverage, and "
-            "precision, recall, map or mrr from 1 to @10"
-        )
+        known = ", ".join(f"{name}1 to {name}10" if name[-1] == "@" else name for name in METRICS)
+        raise TagreuseError(f"unknown metric {unknown[0]!r}; choose from f1@5, {known}")
     return names
-
-
-def _unused(name: str, taken: Sequence[str]) -> str:
-    candidates = itertools.chain([name], (f"{name} ({count})" for count in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate not in taken)

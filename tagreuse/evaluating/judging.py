@@ -6,6 +6,11 @@ from numpy.typing import NDArray
 
 from tagreuse_state.metrics import LISTED
 
+LIST_SCHEMA = pl.Schema(
+    {"post": pl.Int64(), "rank": pl.Int64(), "tag": pl.String(), "score": pl.Float64()}
+)
+"""One algorithm's rankings. `post` is the place in the stream and, like `rank`, counts from 1."""
+
 
 def judged(lists: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
     """The lists of these scored posts, with their users and resources, and `relevant`."""

@@ -5,7 +5,7 @@ import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import matplotlib
 import numpy as np
@@ -15,15 +15,26 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tagreuse.presenting import published, wording
-from tagreuse.presenting.tables import number
+from tagreuse.presenting.tables import ResultTable, number
 from tagreuse.statistics.comparisons import GROUPINGS, Grouping
 from tagreuse_state.algorithms import ALGORITHMS
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.study import FACTORS
 
-if TYPE_CHECKING:
-    from tagreuse.evaluating.evaluation import Evaluation
-    from tagreuse.evaluating.reuse_study import Study
+
+class Study(Protocol):
+    summary: dict[str, Any]
+
+    def pools(self) -> pl.DataFrame: ...
+
+
+class Evaluation(Protocol):
+    summary: dict[str, Any]
+    algorithms: list[str]
+
+    def __getitem__(self, algorithm: str) -> dict[str, float]: ...
+    def breakdown(self, by: Grouping, metrics: Sequence[str]) -> ResultTable: ...
+
 
 _INK, _BLUE, _ORANGE = "#1d2733", "#2a6fb0", "#d9730d"
 _STYLE: Any = {
@@ -88,7 +99,7 @@ def _panels(rows: int, columns: int, height: float) -> Iterator[tuple[Plot, Any]
         yield figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def reuse(studies: Sequence["Study"]) -> Plot:
+def reuse(studies: Sequence[Study]) -> Plot:
     """The paper's Figure 1."""
     with _panels(len(studies), 3, 3.2) as (figure, grid):
         for study, row in zip(studies, grid, strict=True):
@@ -142,7 +153,7 @@ def _merged(pools: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def scores(results: Sequence["Evaluation"]) -> Plot:
+def scores(results: Sequence[Evaluation]) -> Plot:
     """Each algorithm's headline scores with their intervals, and the published ones."""
     height = 1.1 + 0.2 * len(results[0].algorithms)
     with _panels(len(results), 2, height) as (figure, grid):
@@ -165,7 +176,7 @@ def scores(results: Sequence["Evaluation"]) -> Plot:
     return figure
 
 
-def precision_recall(results: Sequence["Evaluation"]) -> Plot:
+def precision_recall(results: Sequence[Evaluation]) -> Plot:
     """For lists of one to ten tags."""
     cutoffs = range(1, LIST_LENGTH + 1)
     with _side_by_side(results) as (figure, panels):
@@ -179,7 +190,7 @@ def precision_recall(results: Sequence["Evaluation"]) -> Plot:
     return figure
 
 
-def breakdown(results: Sequence["Evaluation"], by: Grouping) -> Plot:
+def breakdown(results: Sequence[Evaluation], by: Grouping) -> Plot:
     with _side_by_side(results) as (figure, panels):
         for result, axes in zip(results, panels, strict=False):
             shown = wording.headline_pair(result.summary["protocol"])[1]
@@ -197,7 +208,7 @@ def breakdown(results: Sequence["Evaluation"], by: Grouping) -> Plot:
     return figure
 
 
-def contributions(results: Sequence["Evaluation"]) -> Plot:
+def contributions(results: Sequence[Evaluation]) -> Plot:
     """What each group of factors contributes to `adaptive`."""
     with _panels((len(results) + 1) // 2, min(len(results), 2), 2.3) as (figure, grid):
         for result, axes in itertools.zip_longest(results, grid.flat):
@@ -215,7 +226,7 @@ def contributions(results: Sequence["Evaluation"]) -> Plot:
 
 
 @contextmanager
-def _side_by_side(results: Sequence["Evaluation"]) -> Iterator[tuple[Plot, Any]]:
+def _side_by_side(results: Sequence[Evaluation]) -> Iterator[tuple[Plot, Any]]:
     """A panel for each dataset, two to a row, with one legend for all."""
     with _panels((len(results) + 1) // 2, min(len(results), 2), 4) as (figure, grid):
         yield figure, grid.flat
@@ -226,7 +237,7 @@ def _side_by_side(results: Sequence["Evaluation"]) -> Iterator[tuple[Plot, Any]]
         _legend(figure, "outside right upper")
 
 
-def _heading(result: "Evaluation") -> str:
+def _heading(result: Evaluation) -> str:
     summary = result.summary
     view = "past only" if summary.get("past_only") else f"protocol {summary['protocol']}"
     return f"{wording.name_of(summary)}, {view}"

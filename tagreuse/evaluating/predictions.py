@@ -18,8 +18,8 @@ from producers.reading.table import Reading
 from producers.reading.tag_lists import TagLists
 from producers.reading.text import blocks
 from tagreuse.evaluating.exports import NOTHING, recoded
+from tagreuse.evaluating.judging import LIST_SCHEMA
 from tagreuse_state.algorithms import MAX_ALGORITHMS
-from tagreuse_state.algorithms.plugins import LIST_SCHEMA
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.tags import normalise

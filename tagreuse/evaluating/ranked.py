@@ -11,12 +11,12 @@ import polars as pl
 
 from tagreuse.evaluating import feeding
 from tagreuse.evaluating.arranged import Arranged
+from tagreuse.evaluating.judging import LIST_SCHEMA
 from tagreuse.presenting.progress import progress_bar
-from tagreuse_state.algorithms import Choice
-from tagreuse_state.algorithms.plugins import LIST_SCHEMA
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.compiled.table import Table, used
 from tagreuse_state.engine import Engine
-from tagreuse_state.memory.names import text_of
+from tagreuse_state.memory.names import strings_of
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings
 from tagreuse_state.tally import summarise
@@ -26,51 +26,78 @@ MOST_KEPT = 1_000_000
 RUNS_AT_ONCE = min(os.cpu_count() or 1, 4)
 
 
-class Run:
+class Ranked:
     def __init__(
         self,
         arranged: Arranged,
         settings: Settings,
+        plugins: Plugins,
         on_progress: Callable[[int], None] | None,
         folder: Path | None = None,
     ) -> None:
-        self.arranged, self.settings = arranged, settings
-        self._parts: list[Rankings] = []
-        self._names: tuple[Table, Table]
-        """The text and the tags: all that `lists` needs of the engine."""
+        self.arranged, self.settings, self._plugins = arranged, settings, plugins
+        self._lists = Lists()
         keep = arranged.scored * len(settings.rows) <= MOST_KEPT
         engine = feeding.run(
             arranged.stream,
-            self.settings,
+            settings,
+            plugins=plugins,
             folder=folder,
             simulated=arranged.dataset.simulated,
             on_progress=on_progress,
-            on_ranked=self._collect if keep else None,
+            on_ranked=self._lists.add if keep else None,
         )
         self.scored = engine.outcomes.rows
-        self.hits = [self.scored["hits"], *[engine.served.rows["hits"]] * bool(settings.min_people)]
+        self.hits = [
+            book.rows["hits"] for book in (engine.outcomes, engine.served) if len(book.rows)
+        ]
         self.users = engine.state.posts.rows["user"][self.scored["post"]]
-        self.summary = arranged.describe() | summarise(self.settings, [engine.tally()])
-        algorithms = settings.algorithms
-        if any(Choice.parse(name).name == "adaptive" for name in algorithms):
-            from tagreuse_state.algorithms.adaptive import contributions
-
-            shares = contributions(engine.models).items()
-            self.summary["contributions"] = {algorithms[column]: it for column, it in shares}
-
-    def _collect(self, engine: Engine, rankings: Rankings) -> None:
-        self._parts.append(rankings)
-        self._names = engine.state.text, engine.state.tags
+        self.summary = arranged.describe() | summarise(settings, [engine.tally()])
+        for model in engine.models:
+            for key, found in model.findings().items():
+                self.summary.setdefault(key, {})[settings.names[min(model.columns)]] = found
 
     def lists(self) -> Iterator[pl.DataFrame]:
-        """Each algorithm's, following `LIST_SCHEMA`."""
-        if sum(len(part.posts) for part in self._parts) < len(self.scored):
-            self._parts = []
-            feeding.run(self.arranged.stream, self.settings, on_ranked=self._collect)
+        """Each algorithm's."""
+        if len(self._lists) < len(self.scored):
+            self._lists = Lists()
+            feeding.run(
+                self.arranged.stream,
+                self.settings,
+                plugins=self._plugins,
+                on_ranked=self._lists.add,
+            )
+        return self._lists.frames()
+
+
+class Lists:
+    """Collects a run's rankings."""
+
+    def __init__(self) -> None:
+        self._parts: list[Rankings] = []
+        self._in_words: dict[int, list[pl.DataFrame]] = {}
+        self._names: tuple[Table, Table]
+        """The text and the tags: all that `frames` needs of the engine."""
+
+    def __len__(self) -> int:
+        return sum(len(part.posts) for part in self._parts)
+
+    def add(self, engine: Engine, rankings: Rankings) -> None:
+        self._parts.append(rankings)
+        self._names = engine.state.text, engine.state.tags
+        for model in engine.plugged_in:
+            frame = pl.DataFrame(model.listed, LIST_SCHEMA, orient="row")
+            self._in_words.setdefault(model.column, []).append(frame)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """By column, following `LIST_SCHEMA`."""
         text, tags = self._names
-        names = pl.Series([text_of(text, tags, tag) for tag in range(used(tags))])
+        names = pl.Series(strings_of(text, tags, np.arange(used(tags))))
         posts = np.concatenate([part.posts["post"] for part in self._parts])
-        for column in range(len(self.settings.rows)):
+        for column in range(self._parts[0].tags.shape[1]):
+            if column in self._in_words:
+                yield pl.concat(self._in_words[column])
+                continue
             listed = np.concatenate([part.tags[:, column] for part in self._parts])
             scores = np.concatenate([part.scores[:, column] for part in self._parts])
             slots, ranks = filled = listed.nonzero()
@@ -78,13 +105,15 @@ class Run:
             yield pl.DataFrame(dict(zip(LIST_SCHEMA, columns, strict=True)), LIST_SCHEMA)
 
 
-def run_together(streams: Sequence[Arranged], algorithms: tuple[str, ...]) -> list[Run]:
+def run_together(
+    streams: Sequence[Arranged], algorithms: tuple[str, ...], plugins: Plugins
+) -> list[Ranked]:
     """Make several runs at once, which kernels allow by releasing the GIL."""
     # Compile here, where Ctrl-C can interrupt it.
     Engine(Settings(streams[0].split, algorithms)).process(next(streams[0].stream.batches(1)))
     done, abandoned = [0] * len(streams), threading.Event()
 
-    def run(place: int) -> Run:
+    def run(place: int) -> Ranked:
         def on_progress(position: int) -> None:
             if abandoned.is_set():
                 raise CancelledError
@@ -92,7 +121,8 @@ def run_together(streams: Sequence[Arranged], algorithms: tuple[str, ...]) -> li
             if show:
                 show(sum(done))
 
-        return Run(streams[place], Settings(streams[place].split, algorithms), on_progress)
+        settings = Settings(streams[place].split, algorithms, plugins=tuple(plugins))
+        return Ranked(streams[place], settings, plugins, on_progress)
 
     with (
         progress_bar("Evaluating", sum(len(it.stream) for it in streams)) as show,

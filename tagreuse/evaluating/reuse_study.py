@@ -30,7 +30,7 @@ class Study(Tabular):
         self._pools = Pools.unpack([tally.pools])
         self.summary: dict[str, Any] = (
             arranged.describe()
-            | {"dataset": tally.dataset, "scored": tally.scored}
+            | {"dataset": tally.dataset, "scored": tally.algorithms.scored}
             | summarise(settings, [tally])["study"]
         )
         """What `tagreuse study --json` prints."""

@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tagreuse_state.algorithms import COUNTING, Choice
-from tagreuse_state.cost import threads
+from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.engine import Engine, OnRanked
+from tagreuse_state.pacing import threads
 from tagreuse_state.posts import Posts
 from tagreuse_state.protocols import Stream
 from tagreuse_state.ranking import Rankings
@@ -17,8 +17,8 @@ MOST_POSTS_HELD = 4_000_000
 
 def shards_for(settings: Settings, stream: Stream) -> int:
     """Shards divide only the scoring, so they pay where it is most of the work."""
-    counts = all(Choice.parse(name).name in COUNTING for name in settings.algorithms)
-    alone = settings.study or settings.min_people or not counts
+    counts = all(choice.name in COUNTING for choice in settings.choices)
+    alone = settings.study or settings.min_people or settings.plugins or not counts
     if alone or 4 * stream.plan["scored"].sum() < len(stream):
         return 1
     return max(1, min(threads(), MOST_SHARDS, MOST_POSTS_HELD // len(stream)))

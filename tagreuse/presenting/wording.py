@@ -6,7 +6,7 @@ They are made from a run's summary, which is the JSON document that the commands
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tagreuse_state.metrics import HEADLINES
+from tagreuse_state.metrics import describe
 
 Summary = Mapping[str, Any]
 
@@ -16,13 +16,6 @@ _PROTOCOLS = {
     "all": "every post, predicted from all earlier posts",
     "paper": "the last post of each user with two or more, predicted from all other posts, "
     "later ones included",
-}
-_METRICS = HEADLINES | {
-    "coverage": "share of the scored posts that got a list",
-    "precision": "right tags among the first {k}, over {k}",
-    "recall": "right tags among the first {k}, over the post's tags",
-    "map": "mean average precision of the first {k}, over the post's tags",
-    "mrr": "mean reciprocal rank of the first right tag among the first {k}",
 }
 
 
@@ -61,11 +54,7 @@ def counts_note(summary: Summary) -> str:
 
 
 def metric_notes(metrics: Iterable[str]) -> list[str]:
-    notes = []
-    for metric in metrics:
-        name, _, k = metric.partition("@")
-        notes.append(f"{metric}: {(_METRICS.get(metric) or _METRICS[name]).format(k=k)}.")
-    return notes
+    return [f"{metric}: {describe(metric)}." for metric in metrics]
 
 
 def served_notes(summary: Summary) -> list[str]:

@@ -1,7 +1,7 @@
 """The runs that the report makes on one dataset, and what it concludes from them."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from tagreuse.evaluating.arranged import Arranged
-from tagreuse.evaluating.evaluation import Evaluation, OutsideLists
-from tagreuse.evaluating.ranked import RUNS_AT_ONCE, Run, run_together
+from tagreuse.evaluating.evaluation import Evaluation
+from tagreuse.evaluating.ranked import RUNS_AT_ONCE, Ranked, run_together
 from tagreuse.evaluating.reuse_study import Study
 from tagreuse.presenting import published, wording
 from tagreuse.presenting.summary_tables import study_findings
@@ -18,6 +18,8 @@ from tagreuse.presenting.tables import ResultTable, number, span
 from tagreuse.statistics import comparisons
 from tagreuse.statistics.resampling import Outcomes
 from tagreuse_state import cost
+from tagreuse_state.algorithms import ALGORITHMS
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.settings import Settings
 from tagreuse_state.study.breadth import posts_per_resource
 
@@ -32,8 +34,6 @@ APPROACHES = {
 GOOD_FROM, AVERAGE_FROM = 0.9, 0.5
 """Shares of the best approach's nDCG."""
 
-Outside = Callable[[Arranged], Sequence[OutsideLists]]
-
 
 @dataclass(frozen=True)
 class Findings:
@@ -47,10 +47,10 @@ class Findings:
     has_titles: bool
 
     @classmethod
-    def of(cls, runs: Sequence[Run], outside: Outside) -> Self:
+    def of(cls, runs: Sequence[Ranked]) -> Self:
         """From a `paper` run and the same without the future."""
         posts = runs[0].arranged
-        paper, timely = (Evaluation(run, outside(run.arranged)) for run in runs)
+        paper, timely = map(Evaluation, runs)
         rows = [run.arranged.stream.plan["row"].to_numpy()[run.scored["post"] - 1] for run in runs]
         _, first, second = np.intersect1d(rows[0], rows[1], return_indices=True)
         shared = paper.outcomes.where(first)
@@ -164,17 +164,18 @@ class Findings:
 
 
 def investigate(
-    datasets: Sequence[Arranged], algorithms: tuple[str, ...], outside: Outside
+    datasets: Sequence[Arranged], algorithms: tuple[str, ...], plugins: Plugins
 ) -> list[Findings]:
     streams = [side for posts in datasets for side in (posts, posts.without_future())]
     each = [sum(cost.estimate(Settings(it.split, algorithms), it.stream)) for it in streams]
     if (seconds := max(*each, sum(each) / RUNS_AT_ONCE)) > 2 * cost.LONG_SECONDS:
+        slow = wording.listed([name for name, it in ALGORITHMS.items() if it.seconds])
         logging.getLogger("tagreuse").info(
             f"The report's {len(streams)} runs will take roughly {seconds / 60:,.0f} minutes. To "
-            "shorten that, pass --sample-scored N, or leave folkrank and pitf out of --algorithms."
+            f"shorten that, pass --sample-scored N, or leave {slow} out of --algorithms."
         )
-    runs = run_together(streams, algorithms)
-    return [Findings.of(runs[first : first + 2], outside) for first in range(0, len(runs), 2)]
+    runs = run_together(streams, algorithms, plugins)
+    return [Findings.of(runs[first : first + 2]) for first in range(0, len(runs), 2)]
 
 
 def grade(share: float) -> str:

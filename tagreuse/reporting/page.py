@@ -13,6 +13,7 @@ from tagreuse.presenting.summary_tables import counts_table
 from tagreuse.reporting import sections
 from tagreuse.reporting.findings import Findings
 from tagreuse.statistics.resampling import RESAMPLES
+from tagreuse_state.algorithms import ALGORITHMS
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 
@@ -49,6 +50,8 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         simulated=any(result.summary["simulated"] for result in papers),
         counts=counts_table([result.summary for result in papers], "Table 1. The datasets"),
         sections=sections,
+        algorithms=ALGORITHMS,
+        title_readers={it.name for it in papers[0].settings.choices if it.algorithm.reads_titles},
         resamples=RESAMPLES,
         version=_version(),
     )

@@ -1,7 +1,7 @@
 """The registry of algorithms. It imports none of them, so that the command line starts fast."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tagreuse_state.errors import TagreuseError
@@ -15,29 +15,67 @@ class Parameter(NamedTuple):
     highest: float
 
 
+class Workload(NamedTuple):
+    """What is left of a run."""
+
+    learned: float
+    """Assignments."""
+    swept: float
+    """The assignments that are known at each scored post, summed."""
+    novelty: float
+    """Distinct tags per assignment."""
+    threads: int
+
+
 class Algorithm(NamedTuple):
     model: str
     """`module:Class` of its `Model`, within this package."""
+    about: str
     parameters: Mapping[str, Parameter] = {}
+    suggests: bool = False
+    """Whether a run that has it suggests with it by default."""
+    reads_titles: bool = False
+    scored_at_once: int = 1
+    """It ranks this many posts for little more than the price of one."""
+    seconds: Callable[[Mapping[str, float], Workload], tuple[float, float]] | None = None
+    """For learning and for scoring, if they can be long. The rates are from `sim:delicious`."""
+    to_learn_faster: str = ""
 
 
+_COUNTING = "counting:Counting"
 _DECAY = {"d": Parameter(0.5, 0.01, 2.0)}
 _FACTOR_SWITCHES = dict.fromkeys(
     ["frequent", "recent", "resource", "related", "titles", "popular"], Parameter(1, 0, 1)
 )
 
 ALGORITHMS = {
-    "frequency": Algorithm("counting:Counting"),
-    "recency": Algorithm("counting:Counting"),
-    "semcon": Algorithm("counting:Counting"),
-    "girp": Algorithm("counting:Counting"),
-    "bll": Algorithm("counting:Counting", _DECAY),
-    "bll_ac": Algorithm("counting:Counting", _DECAY),
-    "mp_r": Algorithm("counting:Counting"),
-    "bll_ac_mp_r": Algorithm("counting:Counting", _DECAY | {"beta": Parameter(0.5, 0, 1)}),
-    "folkrank": Algorithm("folkrank:FolkRank"),
+    "frequency": Algorithm(_COUNTING, "the user's most used tags"),
+    "recency": Algorithm(_COUNTING, "the user's latest tags"),
+    "semcon": Algorithm(
+        _COUNTING, "the user's tags that most often occur with the resource's tags"
+    ),
+    "girp": Algorithm(_COUNTING, "frequency and recency, with an exponential decay"),
+    "bll": Algorithm(
+        _COUNTING,
+        "frequency and recency, with a power-law decay: ACT-R's base-level learning",
+        _DECAY,
+    ),
+    "bll_ac": Algorithm(
+        _COUNTING, "bll plus semantic context: ACT-R's whole activation equation", _DECAY
+    ),
+    "mp_r": Algorithm(_COUNTING, "the resource's most popular tags"),
+    "bll_ac_mp_r": Algorithm(
+        _COUNTING, "an even mix of bll_ac and mp_r", _DECAY | {"beta": Parameter(0.5, 0, 1)}
+    ),
+    "folkrank": Algorithm(
+        "folkrank:FolkRank",
+        "personalised PageRank on the graph of users, resources and tags",
+        scored_at_once=64,
+        seconds=lambda _, work: (0, 8e-9 * work.swept / work.threads),
+    ),
     "pitf": Algorithm(
         "pitf:Pitf",
+        "pairwise interaction tensor factorisation. Here it learns online, a post at a time",
         {
             "factors": Parameter(64, 1, 256),
             "draws": Parameter(120, 0, 10_000),
@@ -45,11 +83,22 @@ ALGORITHMS = {
             "rate": Parameter(0.07, 0.0001, 0.3),
             "regularisation": Parameter(0.01, 0, 1),
         },
+        seconds=lambda it, work: (
+            0.5e-9 * work.learned * it["draws"] * (it["rivals"] + 4) * it["factors"],
+            0.4e-9 * work.swept * work.novelty * it["factors"],
+        ),
+        to_learn_faster="lower its draws, as in pitf:draws=10, to trade accuracy for time",
     ),
-    "adaptive": Algorithm("adaptive:Adaptive", _FACTOR_SWITCHES),
+    "adaptive": Algorithm(
+        "adaptive:Adaptive",
+        "tagreuse's own ranker, which learns online how to weigh many factors",
+        _FACTOR_SWITCHES,
+        suggests=True,
+        reads_titles=True,
+    ),
 }
 
-COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == "counting:Counting")
+COUNTING = tuple(name for name, it in ALGORITHMS.items() if it.model == _COUNTING)
 GROUPS = {
     "counting": COUNTING,
     "paper": ("frequency", "recency", "semcon", "girp", "bll", "bll_ac", "folkrank", "pitf"),
@@ -85,9 +134,13 @@ class Choice(NamedTuple):
             values[key] = _checked(f"{name}'s {key}", value, known[key])
         return cls(name, values)
 
+    @property
+    def algorithm(self) -> Algorithm:
+        return ALGORITHMS[self.name]
+
     def __str__(self) -> str:
         """The shortest spelling, which names the algorithm in results."""
-        known = ALGORITHMS[self.name].parameters
+        known = self.algorithm.parameters
         changed = {key: v for key, v in self.parameters.items() if v != known[key].default}
         return ":".join([self.name, *(f"{key}={value:.12g}" for key, value in changed.items())])
 

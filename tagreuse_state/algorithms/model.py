@@ -13,6 +13,7 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import Query, Rankings
 from tagreuse_state.suggesting.clues import Clues
+from tagreuse_state.suggesting.question import Question
 
 REASONS = {
     "frequent": "your frequent tag",
@@ -54,6 +55,9 @@ class Model(ABC):
         """The models for all the choices that name this class."""
         return [cls({column: choice}, seed) for column, choice in columns.items()]
 
+    def ranks(self, column: int) -> bool:
+        return column in self.columns
+
     def make_room(self, state: Folksonomy, posts: Posts) -> None:  # noqa: B027
         """Let `tables` take these posts. Another thread may be asking for a suggestion."""
 
@@ -77,6 +81,10 @@ class Model(ABC):
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
         """These posts, just withdrawn, have been made private or have had a tag renamed."""
 
+    def findings(self) -> dict[str, Any]:
+        """What an evaluation's summary is to say of it, by key."""
+        return {}
+
     def check(self, state: Folksonomy) -> None:  # noqa: B027
         """Raise a ValueError if `tables`, just read from a backup, would lead a kernel astray."""
 
@@ -84,12 +92,12 @@ class Model(ABC):
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
         """Score every candidate for a suggestion, changing nothing."""
 
-    def suggest(self, state: Folksonomy, clues: Clues, title: str, column: int) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         """Like `score`, for a person to read.
 
         A model that can will also score the tags that complete a prefix, and give its reasons.
         """
-        return self.score(state, clues.query, title, column)
+        return self.score(state, clues.query, question.title, column)
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> tuple[Any, ...]:
         """A visitor that does `suggest` for each scored post, and hands that to `clues.offer`.

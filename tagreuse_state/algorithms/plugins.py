@@ -1,4 +1,4 @@
-"""A researcher's own algorithm, driven through a stream under the engine's protocols.
+"""Anyone's algorithm: what it must offer, and how it is named and loaded.
 
 It is any object with `rank(query)`, which returns tags, best first, or a dict of their scores. It
 learns through `learn(post)`, through `fit(posts)` on a frame of all earlier posts, or both.
@@ -9,23 +9,19 @@ import heapq
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
-from typing import NamedTuple, Protocol
+import os
+import runpy
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
-import polars as pl
-
+from tagreuse_state.algorithms import ALGORITHMS, GROUPS, choose
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.metrics import LIST_LENGTH
-from tagreuse_state.protocols import Stream
+from tagreuse_state.settings import SERVED
 from tagreuse_state.tags import normalise
 
-REFIT_GROWTH = 0.1
-LIST_SCHEMA = pl.Schema(
-    {"post": pl.Int64(), "rank": pl.Int64(), "tag": pl.String(), "score": pl.Float64()}
-)
-"""One algorithm's rankings. `post` is the place in the stream and, like `rank`, counts from 1."""
-
-_POSTS_AT_ONCE = 4096
+VARIABLE = "TAGREUSE_PLUGINS"
 
 
 class Query(NamedTuple):
@@ -56,6 +52,14 @@ class Ranker(Protocol):
 
 Plugin = Ranker | Callable[[], Ranker]
 """A class or another function that makes a ranker, or a ranker to copy."""
+Algorithm = str | Plugin | Mapping[str, Plugin]
+"""One of ours by name, a plug-in, or plug-ins with labels."""
+Plugins = Mapping[str, Plugin]
+"""By name. Only whoever starts a process chooses them: a run's settings hold just the names."""
+
+
+class PluginFailed(TagreuseError):
+    pass
 
 
 def name_of(plugin: Plugin) -> str:
@@ -78,7 +82,7 @@ def fresh(plugin: Plugin) -> Ranker:
     return ranker  # type: ignore[return-value]
 
 
-def best_ten(answer: Answer) -> tuple[list[str], list[float | None]]:
+def best_of(answer: Answer, count: int) -> tuple[list[str], list[float | None]]:
     """The ranking that an answer stands for, and its scores. Of equal scores the first wins."""
     if isinstance(answer, str | Set) and not isinstance(answer, type({}.keys())):
         raise TagreuseError(
@@ -89,7 +93,7 @@ def best_ten(answer: Answer) -> tuple[list[str], list[float | None]]:
     if isinstance(answer, Mapping):
         if any(map(math.isnan, answer.values())):
             raise TagreuseError("rank returned a score that is NaN")
-        offered = _best_first(answer)
+        offered = _best_first(answer, count)
     else:
         offered = zip(() if answer is None else answer, itertools.repeat(None))
     best: dict[str, float | None] = {}
@@ -98,49 +102,78 @@ def best_ten(answer: Answer) -> tuple[list[str], list[float | None]]:
             raise TagreuseError(f"rank returned {spelling!r:.60} as a tag; tags are strings")
         if tag := normalise(spelling):
             best.setdefault(tag, score if score is None else float(score))
-        if len(best) == LIST_LENGTH:
+        if len(best) == count:
             break
     return list(best), list(best.values())
 
 
-def _best_first(scores: Mapping[str, float]) -> Iterable[tuple[str, float]]:
-    # The whole sort is needed only if some of the first ten turn out to be one tag.
-    for count in LIST_LENGTH, len(scores):
+def _best_first(scores: Mapping[str, float], wanted: int) -> Iterable[tuple[str, float]]:
+    # The whole sort is needed only if some of the first turn out to be one tag.
+    for count in wanted, len(scores):
         for tag in heapq.nlargest(count, scores, key=scores.__getitem__):
             yield tag, scores[tag]
 
 
-def run(
-    plugin: Plugin,
-    stream: Stream,
-    refit_growth: float = REFIT_GROWTH,
-    on_progress: Callable[[int], None] | None = None,
-) -> pl.DataFrame:
-    """Rank each scored post, then learn it. The result follows `LIST_SCHEMA`.
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        own = traceback.extract_tb(error.__traceback__)[-1]
+        cause = (
+            error
+            if isinstance(error, TagreuseError)
+            else f"{error!r} at {own.filename}:{own.lineno}"
+        )
+        raise PluginFailed(f"the plug-in {name} failed: {cause}") from error
 
-    `fit` is called before a ranking if the earlier posts have grown by more than this share
-    since the last call. Under `paper` that is once.
-    """
-    ranker = fresh(plugin)
-    learn, fit = getattr(ranker, "learn", None), getattr(ranker, "fit", None)
-    posts = stream.frame.select(*Post._fields, "scored", "held_out")
-    learnable = posts.filter(~pl.col("held_out")).select(Post._fields) if fit else posts
-    learned = fitted = 0
-    lists = [LIST_SCHEMA.to_frame()]
-    for start in range(0, len(posts), _POSTS_AT_ONCE):
-        listed: list[tuple[int, int, str, float | None]] = []
-        rows = posts.slice(start, _POSTS_AT_ONCE).iter_rows()
-        for place, (user, resource, tags, time, title, scored, held_out) in enumerate(rows, start):
-            if scored and fit and learned > fitted * (1 + refit_growth):
-                fit(learnable.head(learned))
-                fitted = learned
-            if scored and (fitted or learn or not fit):
-                best = best_ten(ranker.rank(Query(user, resource, time, title)))
-                listed += zip(itertools.repeat(place + 1), itertools.count(1), *best)
-            if learn and not held_out:
-                learn(Post(user, resource, tags, time, title))
-            learned += not held_out
-        lists.append(pl.DataFrame(listed, LIST_SCHEMA, orient="row"))
-        if on_progress:
-            on_progress(start + _POSTS_AT_ONCE)
-    return pl.concat(lists)
+
+def load_plugins(files: Iterable[str] = ()) -> Plugins:
+    """The classes with `rank` that these files define, or else those in TAGREUSE_PLUGINS."""
+    plugins: dict[str, Plugin] = {}
+    for file in list(files) or filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
+        if not os.path.isfile(file):  # noqa: PTH113
+            raise TagreuseError(f"there is no plug-in file {file}")
+        with blaming(file):
+            defined = runpy.run_path(file, run_name="tagreuse_plugin")
+        classes = {
+            name: it
+            for name, it in defined.items()
+            if isinstance(it, type) and it.__module__ == "tagreuse_plugin" and hasattr(it, "rank")
+        }
+        if not classes:
+            raise TagreuseError(f"{file} defines no class with a method rank(query)")
+        if twice := [name for name in classes if name in {*plugins, *ALGORITHMS, *GROUPS, SERVED}]:
+            raise TagreuseError(f"{file} names a class {twice[0]}, which is taken")
+        plugins |= {name: it for name, it in classes.items() if not name.startswith("_")}
+    return plugins
+
+
+def sort_out(algorithms: Any, loaded: Plugins | None = None) -> tuple[tuple[str, ...], Plugins]:
+    """Ours and the plug-ins, from names, classes, instances and dicts that label those."""
+    single = isinstance(algorithms, str | Mapping) or not isinstance(algorithms, Iterable)
+    known = {name.lower(): (name, it) for name, it in (loaded or {}).items()}
+    names: list[str] = []
+    own: list[tuple[str, Plugin]] = []
+    for algorithm in [algorithms] if single else algorithms:
+        if isinstance(algorithm, str):
+            for name in filter(None, map(str.strip, algorithm.split(","))):
+                if name.lower() in known and name not in {*ALGORITHMS, *GROUPS}:
+                    own.append(known[name.lower()])
+                else:
+                    names.append(name)
+        elif isinstance(algorithm, Mapping):
+            if any(isinstance(plugin, str) for plugin in algorithm.values()):
+                raise TagreuseError("a dict labels your own algorithms; list ours beside it")
+            own += [(str(label), plugin) for label, plugin in algorithm.items()]
+        else:
+            own.append((name_of(algorithm), algorithm))
+    ours, plugins = choose(names) if names else (), dict[str, Plugin]()
+    for label, plugin in own:
+        plugins[unused(label, {*ours, *plugins, SERVED})] = plugin
+    return ours, plugins
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    candidates = itertools.chain([name], (f"{name} ({count})" for count in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled and cached. Every use of numba's private names is here.
 
 Kernels run without numba's reference counting, which would cost more than the work itself on
 state made of dozens of arrays. So they can't allocate: Python makes room and hands them scratch.
@@ -18,11 +18,14 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parents[1]
+_FILES = {str(path): path for path in _PACKAGE.rglob("*.py")}
+_IMPORT = re.compile(r"^(?:from|import) (tagreuse_state[\w.]*)( import \([^)]*|.*)", re.M)
 _NUMBA_CONFIG = threading.Lock()
 
 
@@ -71,6 +74,26 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
     return cast(Function, compiled)
 
 
+def _unroll_visits(typer: Any, visitors: Any, state: Any, step: Any, rankings: Any) -> Any:
+    shared = state, step, rankings
+    visits = [typer.resolve_value_type(visitor.instance_class.visit) for visitor in visitors]
+    calls = [
+        (visit, typer.resolve_function_type(visit, (visitor, *shared), {}))
+        for visit, visitor in zip(visits, visitors, strict=True)
+    ]
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        for place, call in enumerate(calls):
+            visitor = builder.extract_value(arguments[0], place)
+            context.get_function(*call)(builder, (visitor, *arguments[1:]))
+
+    return numba.void(visitors, *shared), generate
+
+
+visit_each: Callable[[Any, Any, Any, Any], None] = intrinsic(_unroll_visits)
+"""Calls each visitor's `visit`. A kernel in between would have all their code compiled again."""
+
+
 @functools.cache
 def _cache_root() -> Path | None:
     root = Path(
@@ -89,10 +112,17 @@ def _cache_root() -> Path | None:
 @functools.cache
 def _sources(module: str) -> frozenset[Path]:
     """The module's file and those of this package that it imports, directly or not."""
+    if not (path := _file_of(module)):
+        return frozenset()  # It is a name within a module.
+    imported = set()
+    for package, names in re.findall(_IMPORT, path.read_text("utf-8")):
+        imported |= {package, *(f"{package}.{name}" for name in re.findall(r"\b[a-z]\w*", names))}
+    return frozenset([path]).union(*map(_sources, imported - {module}))
+
+
+def _file_of(module: str) -> Path | None:
     stem = _PACKAGE.parent.joinpath(*module.split("."))
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    imported = re.findall(r"^from (tagreuse_state[\w.]*) import", path.read_text("utf-8"), re.M)
-    return frozenset([path]).union(*map(_sources, imported))
+    return _FILES.get(f"{stem}.py") or _FILES.get(f"{stem}/__init__.py")
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

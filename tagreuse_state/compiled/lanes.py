@@ -13,8 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing import signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any
@@ -67,7 +65,7 @@ def _load(_: Any, field: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, field, arguments[0]), align=1)
 
-    return signature(_LanesType(field.dtype, field.nitems), field), generate
+    return _LanesType(field.dtype, field.nitems)(field), generate
 
 
 def _store(_: Any, field: Any, value: Any) -> Any:
@@ -76,7 +74,7 @@ def _store(_: Any, field: Any, value: Any) -> Any:
         vector = _as_lanes(context, builder, arguments[1], value, lanes)
         builder.store(vector, _address(context, builder, field, arguments[0]), align=1)
 
-    return signature(types.void, field, value), generate
+    return types.void(field, value), generate
 
 
 def _total(_: Any, lanes: Any) -> Any:
@@ -88,24 +86,29 @@ def _total(_: Any, lanes: Any) -> Any:
             vector = builder.fadd(*halves)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return signature(lanes.number, lanes), generate
+    return lanes.number(lanes), generate
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        start = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        word = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", (), kind)
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         for offset in range(0, size, _CACHE_LINE):
             # For writing, into the nearest cache, as data.
             builder.call(hint, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
 
-    return signature(types.void, array, types.int64), generate
+    return types.void(array, types.int64), generate
 
 
+def _trailing_zeros(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda _, builder, __, arguments: builder.cttz(*arguments, ir.IntType(1)(0))
+
+
+trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
 load: Callable[[Any], Lanes] = intrinsic(_load)
 store: Callable[[Any, Lanes | float], None] = intrinsic(_store)
 total: Callable[[Lanes], float] = intrinsic(_total)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.changes import PHRASES
 from tagreuse_state.compiled.table import Table, new_table, row_type, with_room
 from tagreuse_state.limits import PAIRED_IF_WIDE, WIDE_ABOVE
 from tagreuse_state.memory.names import NAME_FIELDS
@@ -33,7 +34,6 @@ RESOURCE = row_type(
     posts="i4",  # public, and so also the number of people who tagged it
     assignments="i4",
     latest_tag="i4",
-    title="i4",  # the latest public one
 )
 TAG = row_type(
     **NAME_FIELDS,
@@ -50,7 +50,7 @@ POST = row_type(
     time="f8",  # as it was given; see `learning.time_of`
     user="i4",
     resource="i4",
-    title="i4",
+    phrases=("i4", (len(PHRASES),)),
     previous="i4",  # the same user's
     first_assignment="i4",
     size="i2",  # 0 once deleted
@@ -136,7 +136,7 @@ def make_room(state: Folksonomy, room: Room) -> Folksonomy:
         users=with_room(state.users, room.posts),
         resources=with_room(state.resources, room.posts),
         tags=with_room(state.tags, room.assignments),
-        phrases=with_room(state.phrases, room.posts + room.assignments),
+        phrases=with_room(state.phrases, room.posts * len(PHRASES) + room.assignments),
         posts=with_room(state.posts, room.posts),
         assignments=with_room(state.assignments, room.assignments),
         user_tags=with_room(state.user_tags, room.assignments),

@@ -4,7 +4,7 @@ import math
 
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Table, append, edit, find_or_add, pair_key
-from tagreuse_state.limits import PAIRED_IF_WIDE, WIDE_ABOVE
+from tagreuse_state.limits import FREE_PAIRS, PAIRED_IF_WIDE, PAIRS_PER_ASSIGNMENT, WIDE_ABOVE
 from tagreuse_state.memory.activation import fold_uses
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, Folksonomy
 from tagreuse_state.memory.names import hold, intern
@@ -25,7 +25,8 @@ def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: i
     if flags & (RAISED | HELD_OUT):
         time = max(time, state.users.rows[user].latest_time)
     post.time = time
-    post.title = hold_phrase(state.text, state.phrases, batch.titles, index)
+    for field in range(len(batch.phrases)):
+        post.phrases[field] = hold_phrase(state.text, state.phrases, batch.phrases[field], index)
     post.first_assignment = state.assignments.head.used
     for listed in range(batch.tag_starts[index], batch.tag_starts[index + 1]):
         tag = intern(state.text, state.tags, batch.tags, listed)
@@ -39,8 +40,14 @@ def record(state: Folksonomy, batch: Columns, index: int, user: int, resource: i
             state.tags.rows[tag].references *= -1  # Marks it as listed, to spot a repeat at once.
     for use in uses_of(post):
         state.tags.rows[state.assignments.rows[use].tag].references *= -1
-    post.flags = flags & (SCORED | HELD_OUT | PRIVATE) | WIDE * (post.size > WIDE_ABOVE)
+    post.flags = flags & (SCORED | HELD_OUT | PRIVATE) | WIDE * is_wide(state, post)
     return number
+
+
+@inlined
+def is_wide(state: Folksonomy, post: Row) -> bool:
+    allowed = FREE_PAIRS + PAIRS_PER_ASSIGNMENT * state.assignments.head.used
+    return bool(post.size > WIDE_ABOVE or state.tag_pairs.head.used > allowed)
 
 
 @inlined
@@ -116,13 +123,13 @@ def share(state: Folksonomy, number: int, step: int) -> None:
     resource = edit(state.resources, post.resource)
     resource.posts += step
     resource.assignments += step * post.size
-    if step > 0 and post.title:
-        resource.title = post.title
     for use in uses_of(post):
         assignment = state.assignments.rows[use]
         tag = edit(state.tags, assignment.tag)
-        if not tag.posts:
+        if step > 0 and (not tag.posts or use < tag.first_use):
             tag.first_use = use
+        elif step < 0 and use == tag.first_use:
+            tag.first_use = 0  # `revision` finds the next.
         tag.posts += step
 
         row = find_or_add(state.resource_tags, pair_key(post.resource, assignment.tag))

@@ -22,6 +22,16 @@ def text_of(text: Table, names: Table, name: int) -> str:
     return str(text.rows[start : start + row["text_length"]].data, "utf-8", "replace")
 
 
+def strings_of(text: Table, names: Table, rows: NDArray[np.integer]) -> list[str]:
+    data, (starts, lengths) = (
+        text.rows.data,
+        (names.rows[it][rows].tolist() for it in ("text_start", "text_length")),
+    )
+    return [
+        str(data[at : at + n], "utf-8", "replace") for at, n in zip(starts, lengths, strict=True)
+    ]
+
+
 def texts_of(text: Table, names: Table, rows: NDArray[np.int32]) -> Texts:
     lengths = names.rows["text_length"][rows]
     starts = starts_of(lengths)

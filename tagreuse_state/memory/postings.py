@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagreuse_state.changes import TITLE
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import (
     Rows,
@@ -69,7 +70,8 @@ class Postings(NamedTuple):
         postings = self
         while (start := used(postings.posts)) < used(state.posts):
             posts = state.posts.rows[start : min(start + _POSTS_AT_ONCE, used(state.posts))]
-            titles = normalised(texts_of(state.text, state.phrases, posts["title"] * with_titles))
+            rows = posts["phrases"][:, TITLE] * with_titles
+            titles = normalised(texts_of(state.text, state.phrases, rows))
             postings = postings.with_room(state, len(posts), 0, titles)
             _add_posts(state, postings, titles, np.zeros(MAX_WORDS, WORD))
         return postings

@@ -1,17 +1,17 @@
 """Taking posts back, and changing their tags.
 
 Shared counts are simply subtracted. A user's memory depends on order, so it is rebuilt from their
-surviving posts. Either way the cost follows that user's posts, not the run's.
+surviving posts. Either way the cost follows that user's posts, not the run's, except that a tag
+that loses its first use is looked for from there on.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined, kernel
-from tagreuse_state.compiled.table import Table, edit
-from tagreuse_state.limits import WIDE_ABOVE
+from tagreuse_state.compiled.table import Rows, Table, edit
 from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
-from tagreuse_state.memory.learning import hold_phrase, remember, share, time_of, uses_of
+from tagreuse_state.memory.learning import hold_phrase, is_wide, remember, share, time_of, uses_of
 from tagreuse_state.memory.names import hold, intern, release
 from tagreuse_state.posts import PRIVATE, WIDE, Texts
 
@@ -30,13 +30,15 @@ def posts_of(state: Folksonomy, user: int) -> PostRows:
 
 def posts_with(state: Folksonomy, posts: PostRows, tags: NDArray[np.int32]) -> PostRows:
     """Those of the posts that carry any of the tags."""
-    rows = state.posts.rows[posts]
-    sizes = rows["size"].astype(np.int64)
-    uses = np.arange(sizes.sum()) + np.repeat(
-        rows["first_assignment"] - sizes.cumsum() + sizes, sizes
-    )
-    assignments = state.assignments.rows[uses]
+    assignments = state.assignments.rows[uses_in(state.posts.rows[posts])]
     return np.unique(assignments["post"][np.isin(assignments["tag"], tags)])
+
+
+def uses_in(posts: Rows) -> Rows:
+    """These posts' rows in `assignments`."""
+    sizes = posts["size"].astype(np.int64)
+    starts = posts["first_assignment"] - sizes.cumsum() + sizes
+    return np.arange(sizes.sum(), dtype=np.int64) + np.repeat(starts, sizes)
 
 
 def delete(state: Folksonomy, posts: PostRows) -> None:
@@ -62,7 +64,28 @@ def _revise(
 ) -> None:
     user = int(state.posts.rows[posts[0]]["user"])
     user_tags = np.zeros(state.users.rows[user]["tags"], np.int32)
+    uses = uses_in(state.posts.rows[posts])
+    tags = state.assignments.rows["tag"][uses]
     _rewrite(state, action, user, posts_of(state, user), posts, renamed, to, user_tags)
+    affected = state.tags.rows[np.unique(tags)]
+    if lacking := np.count_nonzero((affected["posts"] > 0) & (affected["first_use"] == 0)):
+        _find_first_uses(state, int(uses.min()), int(lacking))
+
+
+@entry
+def _find_first_uses(state: Folksonomy, start: int, lacking: int) -> None:
+    for use in range(start, state.assignments.head.used):
+        assignment = state.assignments.rows[use]
+        tag = state.tags.rows[assignment.tag]
+        if (
+            tag.posts
+            and not tag.first_use
+            and not state.posts.rows[assignment.post].flags & PRIVATE
+        ):
+            edit(state.tags, assignment.tag).first_use = use
+            lacking -= 1
+            if not lacking:
+                return
 
 
 @entry
@@ -128,8 +151,10 @@ def _wipe_post(state: Folksonomy, number: int) -> None:
         _wipe_assignment(state, use)
     release(state.text, state.users, post.user)
     release(state.text, state.resources, post.resource)
-    release(state.text, state.phrases, post.title)
-    post.key = post.time = post.user = post.resource = post.title = 0
+    for field in range(len(post.phrases)):
+        release(state.text, state.phrases, post.phrases[field])
+        post.phrases[field] = 0
+    post.key = post.time = post.user = post.resource = 0
     post.previous = post.size = post.flags = 0
     state.posts.head.wiped += 1
 
@@ -167,8 +192,7 @@ def _rename_in(state: Folksonomy, number: int, renamed: NDArray[np.int32], to: T
         assignment.post, assignment.time = number, time
         kept += 1
     post.size = kept - post.first_assignment
-    if post.size <= WIDE_ABOVE:
-        post.flags &= ~WIDE
+    post.flags = post.flags & ~WIDE | WIDE * is_wide(state, post)
     release(state.text, state.tags, target)
 
 

@@ -6,8 +6,6 @@ and so holds nothing that an old RocksDB file might.
 """
 
 import logging
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
@@ -21,18 +19,18 @@ import numpy as np
 from tagreuse_state.changes import EraseUser
 from tagreuse_state.compiled.table import Rows, Table, copied, filled, with_room
 from tagreuse_state.engine import Engine
-from tagreuse_state.errors import TagreuseError, check_version
-from tagreuse_state.files import replacing
-from tagreuse_state.memory.names import text_of
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import drafting, replacing
+from tagreuse_state.formats import Format, Versioned, upgraded_rows
+from tagreuse_state.memory.names import strings_of
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage import erasures
 from tagreuse_state.storage.erasures import Erasure, Origin
 from tagreuse_state.storage.integrity import check_integrity
-from tagreuse_state.storage.live import SIMULATED
-from tagreuse_state.storage.store import Store, Versioned
+from tagreuse_state.storage.store import Note, Store
 
-FORMAT_VERSION = 2
-"""Version 1 had no `origin`, and the tables of state of version 1."""
+FORMAT = Format(None, codec=msgspec.json)
+"""Version 1 had no `origin`."""
 _DAMAGE = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError
 
 log = logging.getLogger("tagreuse")
@@ -51,7 +49,7 @@ class Backup:
     def __init__(self, engine: Engine, simulated: bool, origin: Origin) -> None:
         tables = engine.tables()
         wiped = {name: int(table.head["wiped"]) for name, table in tables.items()}
-        manifest = _Manifest(FORMAT_VERSION, engine.settings, wiped, simulated, origin)
+        manifest = _Manifest(FORMAT.version, engine.settings, wiped, simulated, origin)
         self._arrays = {"manifest": np.frombuffer(msgspec.json.encode(manifest), np.uint8)}
         self._arrays |= {name: copied(table) for name, table in tables.items()}
 
@@ -72,16 +70,14 @@ def read_backup(path: Path) -> Saved:
             # numpy trusts a table's header, and may stop reading before the checksum is due.
             if member := archive.zip and archive.zip.testzip():
                 raise ValueError(f"{member} fails its checksum")
-            raw = bytes(archive["manifest"])
-            check_version(
-                msgspec.json.decode(raw, type=Versioned).version, FORMAT_VERSION, str(path)
-            )
-            manifest = msgspec.json.decode(raw, type=_Manifest)
-            engine = Engine(manifest.settings)
-            empty = engine.tables()
-            engine.restore(
-                {it: _table(empty[it], archive[it], n) for it, n in manifest.wiped.items()}
-            )
+            manifest = FORMAT.decode(bytes(archive["manifest"]), _Manifest, str(path))
+            engine, tables = Engine(manifest.settings), {}
+            for name, wiped in manifest.wiped.items():
+                empty, rows = engine.tables()[name], archive[name]
+                if manifest.version < FORMAT.version:
+                    rows = upgraded_rows(rows, empty.rows.dtype)
+                tables[name] = _table(empty, rows, wiped)
+            engine.restore(tables)
             check_integrity(engine)
         except (*_DAMAGE, msgspec.DecodeError) as error:
             raise TagreuseError(f"{path} is damaged, or is no tagreuse backup: {error}") from error
@@ -103,23 +99,14 @@ def restore(
         *(from_topic(origin.topic) if origin.topic else ()),
     ]
     state = engine.state
-    rows = np.flatnonzero(filled(state.users)["key"]).tolist()
-    users = (text_of(state.text, state.users, row) for row in rows)
+    users = strings_of(state.text, state.users, np.flatnonzero(filled(state.users)["key"]))
     if erased := erasures.erased_since(origin, listed, users):
         engine.apply(map(EraseUser, erased))
         log.info(f"Users left out, as they have been erased since the backup: {len(erased):,}.")
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".restoring-", dir=folder.parent))
-    try:
-        with Store(draft) as store:
-            # Backups of version 1 can't be told apart, so later ones need a lineage of their own.
-            own = store.lineages if origin.lineages[0] == erasures.VERSION_ONE else []
-            store.lineages = [*own, *origin.lineages]
-            store.save(engine, SIMULATED * simulated)
-        draft.replace(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with drafting(folder) as draft, Store(draft) as store:
+        store.save(engine, Note(engine.position, None, simulated, origin.lineages))
     return engine
 
 
@@ -128,16 +115,21 @@ def private_file(path: Path) -> AbstractContextManager[IO[bytes]]:
     return replacing(path, 0o600)
 
 
-def _listed_near(backup: Path, folder: Path, origin: Origin) -> Iterable[Erasure]:
+def _listed_near(backup: Path, folder: Path, origin: Origin) -> list[Erasure]:
     source = [Path(origin.folder), Path(origin.folder).parent] if origin.folder else []
     lists = erasures.lists_in([backup.parent, folder.parent, *folder.parent.glob("*/"), *source])
-    if source and not (lists or source[1].exists()):
+    listed = [it for path in lists for it in erasures.parse(path.read_bytes().splitlines())]
+    if origin.lineages[0] == erasures.VERSION_ONE:
+        log.warning("This backup is from release 0.1, so only some later erasures can be applied.")
+    elif not (
+        origin.topic
+        or erasures.digest(origin.lineages[0], erasures.NOBODY) in {it.digest for it in listed}
+    ):
         log.warning(
-            f"The backup was made from {origin.folder}, which is not here. If users were erased "
-            f"there since, put its file {erasures.FILE_NAME} beside the backup and restore again."
+            "The run's list of erasures is not here, so users who were erased since the backup may "
+            f"be back. Put its file {erasures.FILE_NAME} beside the backup, and restore again."
         )
-    for path in lists:
-        yield from erasures.parse(path.read_bytes().splitlines())
+    return listed
 
 
 def _table(empty: Table, rows: Rows, wiped: int) -> Table:

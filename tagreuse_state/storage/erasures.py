@@ -1,8 +1,8 @@
 """The list of erasures, which keeps a restore from bringing anyone back.
 
-It names nobody. An entry is a hash of a user's id, keyed by the run's *lineage*: a random name that
-only the run and its backups hold, and that a restored run inherits. The list is JSON Lines, and
-lies both in the run's folder and beside it, so that it outlasts the folder.
+It holds no id. An entry is a hash of one, keyed by the run's *lineage*: a name that the run and its
+backups share, and that a restored run inherits. The list is JSON Lines, and lies both in the run's
+folder and beside it, so that it outlasts the folder.
 """
 
 import hashlib
@@ -14,12 +14,13 @@ from typing import Annotated
 
 import msgspec
 
-from tagreuse_state.errors import check_version
+from tagreuse_state.formats import Format
 
 FILE_NAME = "tagreuse-erasures"
-FORMAT_VERSION = 1
+_FORMAT = Format(codec=msgspec.json)
 VERSION_ONE = ""
 """The lineage of every backup of version 1, which had none."""
+NOBODY = ""
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -38,7 +39,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Erasure(msgspec.Struct):
     digest: str
     moment: float
-    version: int = FORMAT_VERSION
+    version: int = _FORMAT.version
 
 
 def digest(lineage: str, user: str) -> str:
@@ -61,9 +62,7 @@ def lists_in(folders: Iterable[Path]) -> list[Path]:
 def parse(lines: Iterable[bytes]) -> Iterator[Erasure]:
     for line in lines:
         with suppress(msgspec.DecodeError, UnicodeError):  # Half a line was never acknowledged.
-            erasure = msgspec.json.decode(line, type=Erasure)
-            check_version(erasure.version, FORMAT_VERSION, "the list of erasures")
-            yield erasure
+            yield _FORMAT.decode(line, Erasure, "the list of erasures")
 
 
 def erased_since(origin: Origin, erasures: Iterable[Erasure], users: Iterable[str]) -> list[str]:

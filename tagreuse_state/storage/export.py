@@ -1,19 +1,22 @@
 """A run's surviving posts, as JSON Lines that the API and the readers take."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import msgspec
 import numpy as np
 
-from tagreuse_state.compiled.table import Rows, Table, copied
+from tagreuse_state.changes import PHRASES, Post
+from tagreuse_state.compiled.table import Rows, copied
 from tagreuse_state.engine import Engine
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.names import look_up
-from tagreuse_state.memory.revision import posts_of
+from tagreuse_state.memory.names import look_up, strings_of
+from tagreuse_state.memory.revision import posts_of, uses_in
 from tagreuse_state.posts import PRIVATE
 
 _POSTS_AT_ONCE = 250
+_REQUIRED = {field.name for field in msgspec.structs.fields(Post) if field.required}
 
 
 def surviving_posts(engine: Engine, simulated: bool, user: str | None) -> Iterator[bytes]:
@@ -32,29 +35,25 @@ def surviving_posts(engine: Engine, simulated: bool, user: str | None) -> Iterat
 
 
 def _lines(state: Folksonomy, numbers: Rows, simulated: bool) -> Iterator[bytes]:
-    text = state.text.rows.data
     numbers = numbers[np.argsort(state.posts.rows["time"][numbers], kind="stable")]
 
-    def texts(names: Table, rows: Rows) -> list[str]:
-        starts, lengths = (names.rows[it][rows].tolist() for it in ("text_start", "text_length"))
-        return [str(text[at : at + n], "utf-8") for at, n in zip(starts, lengths, strict=True)]
-
+    texts = partial(strings_of, state.text)
     for start in range(0, len(numbers), _POSTS_AT_ONCE):
         posts = state.posts.rows[numbers[start : start + _POSTS_AT_ONCE]]
-        spans = posts[["first_assignment", "size"]].tolist()
-        uses = state.assignments.rows[[first + i for first, size in spans for i in range(size)]]
+        uses = state.assignments.rows[uses_in(posts)]
         spellings = texts(state.phrases, uses["spelling"]), texts(state.tags, uses["tag"])
         tags = (spelling or tag for spelling, tag in zip(*spellings, strict=True))
-        lines = []
-        for user, resource, title, (size, time, flags) in zip(
-            texts(state.users, posts["user"]),
-            texts(state.resources, posts["resource"]),
-            texts(state.phrases, posts["title"]),
-            posts[["size", "time", "flags"]].tolist(),
-            strict=True,
-        ):
-            line = {"user": user, "resource": resource, "tags": list(islice(tags, size))}
-            optional = {"title": title, "private": bool(flags & PRIVATE), "simulated": simulated}
-            present = {name: value for name, value in optional.items() if value}
-            lines.append({**line, "time": int(time) if time.is_integer() else time, **present})
+        columns = {
+            "user": texts(state.users, posts["user"]),
+            "resource": texts(state.resources, posts["resource"]),
+            "tags": [list(islice(tags, size)) for size in posts["size"].tolist()],
+            "time": [int(it) if it.is_integer() else it for it in posts["time"].tolist()],
+            **{it: texts(state.phrases, posts["phrases"][:, n]) for n, it in enumerate(PHRASES)},
+            "private": (posts["flags"] & PRIVATE > 0).tolist(),
+            "simulated": [simulated] * len(posts),
+        }
+        lines = [
+            {name: it for name, it in zip(columns, row, strict=True) if it or name in _REQUIRED}
+            for row in zip(*columns.values(), strict=True)
+        ]
         yield msgspec.json.Encoder().encode_lines(lines)

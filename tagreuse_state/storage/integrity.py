@@ -34,9 +34,9 @@ def check_integrity(engine: Engine) -> None:
 
 def _check_folksonomy(state: Folksonomy) -> None:
     check_links(state.users, latest_post=state.posts, latest_tag=state.user_tags)
-    check_links(state.resources, latest_tag=state.resource_tags, title=state.phrases)
+    check_links(state.resources, latest_tag=state.resource_tags)
     check_links(state.tags, latest_pair=state.tag_pairs)
-    check_links(state.posts, user=state.users, resource=state.resources, title=state.phrases)
+    check_links(state.posts, user=state.users, resource=state.resources, phrases=state.phrases)
     check_links(state.assignments, tag=state.tags, post=state.posts, spelling=state.phrases)
     check_links(state.user_tags, tag=state.tags, next=state.user_tags, fold=state.folds)
     check_links(state.user_tags, latest_use=state.assignments)

@@ -9,10 +9,11 @@ The segments from before the sweep are then dropped, which keeps restarts short.
     "table/NAME/" + number   MessagePack: `Segment`; the number is a big-endian uint64
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import msgspec
 import numpy as np
@@ -28,13 +29,12 @@ from rocksdict import (
 
 from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room, zeros
 from tagreuse_state.engine import Engine
-from tagreuse_state.errors import TagreuseError, check_version
+from tagreuse_state.errors import TagreuseError
+from tagreuse_state.formats import Format, Versioned, upgraded_rows
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage.claim import Claim
 from tagreuse_state.storage.erasures import VERSION_ONE
 
-FORMAT_VERSION = 2
-"""Version 1 had no `lineages`, no table `served` and no `WIDE` posts."""
 _MANIFEST = b"manifest"
 _SEGMENT_BYTES = 8 << 20
 _FLUSHED_BYTES = 1 << 20
@@ -64,9 +64,21 @@ class Stored(msgspec.Struct):
     cost: int = 0
     sweep: Sweep | None = None
 
+    def start_over(self) -> None:
+        """The next checkpoint will write every row, and drop these segments."""
+        self.rows, self.sweep = 0, Sweep(self.next_segment, self.cost, 0)
 
-class Versioned(msgspec.Struct):
-    version: int
+
+class Note(msgspec.Struct):
+    """What is saved of a run besides its engine."""
+
+    steps: int = 0
+    """How many posts and other changes it has been given."""
+    fingerprint: str | None = None
+    """Of the dataset that it was built from, until it takes anything else."""
+    simulated: bool = False
+    lineages: list[str] = []
+    """What ties it to its backups: see `erasures`."""
 
 
 class Manifest(Versioned):
@@ -74,9 +86,21 @@ class Manifest(Versioned):
     shard: int
     shards: int
     tables: dict[str, Stored]
-    note: bytes
-    """The driver's own, such as its position in the log."""
-    lineages: list[str] | None = None
+    note: Note
+
+
+def _type_the_note(manifest: dict[str, Any]) -> None:
+    note: bytes = manifest["note"]
+    if note.startswith(b"\0tagreuse\1"):  # A worker's.
+        manifest["note"] = msgspec.msgpack.decode(note[10:])
+    else:
+        source, simulated, _ = note.decode().partition(":simulated")
+        fingerprint = source if source not in ("", "live:") else None
+        manifest["note"] = {"fingerprint": fingerprint, "simulated": bool(simulated)}
+    manifest["note"]["lineages"] = [VERSION_ONE]
+
+
+FORMAT = Format(_type_the_note)
 
 
 class Segment(msgspec.Struct, array_like=True):
@@ -109,8 +133,7 @@ class Store:
             self._claim = Claim(self.folder)
             on_failure.callback(self._claim.release)
             self._claim.database = self._database = Rdict(str(self.folder), options)
-            self.lineages = [(self.folder / "IDENTITY").read_text().strip()]
-            """What ties the run to its backups: see `erasures`."""
+            self.identity = (self.folder / "IDENTITY").read_text().strip()
             on_failure.pop_all()
 
     def __enter__(self) -> Self:
@@ -124,25 +147,27 @@ class Store:
             in_any_case.callback(self._claim.release)
             self._database.close()
 
-    def load(self) -> tuple[Engine, bytes] | None:
-        """The engine and the note of the last checkpoint, if there is one."""
+    def load(self) -> tuple[Engine, Note] | None:
+        """The last checkpoint, if there is one."""
         with self._explaining("read"):
             if (raw := self._database.get(_MANIFEST)) is None:
                 return None
-            version = msgspec.msgpack.decode(raw, type=Versioned).version
-            check_version(version, FORMAT_VERSION, f"the state in {self.folder}")
-            manifest = msgspec.msgpack.decode(raw, type=Manifest)
+            manifest = FORMAT.decode(raw, Manifest, f"the state in {self.folder}")
             engine = Engine(manifest.settings, manifest.shard, manifest.shards)
-            self._stored = manifest.tables
-            self.lineages = manifest.lineages or [*self.lineages, VERSION_ONE]
-            empty = engine.tables()
-            engine.restore({name: self._read(name, empty[name]) for name in self._stored})
+            self._stored, empty = manifest.tables, engine.tables()
+            current = manifest.version == FORMAT.version
+            engine.restore({name: self._read(name, empty[name], current) for name in self._stored})
         return engine, manifest.note
 
-    def save(self, engine: Engine, note: bytes = b"") -> None:
+    def start_over(self) -> None:
+        """Let the next checkpoint be of a new engine with the same tables."""
+        for stored in self._stored.values():
+            stored.start_over()
+
+    def save(self, engine: Engine, note: Note) -> None:
         self.write(self.capture(engine, note))
 
-    def capture(self, engine: Engine, note: bytes = b"", *, whole: bool = False) -> Checkpoint:
+    def capture(self, engine: Engine, note: Note, *, whole: bool = False) -> Checkpoint:
         """Copy out what has changed. The engine may go on while the copy is written."""
         if self._unwritten:
             raise TagreuseError(f"an earlier checkpoint never reached {self.folder}: restart")
@@ -151,13 +176,7 @@ class Store:
         for name, table in engine.tables().items():
             self._capture_table(batch, name, table, whole)
         manifest = Manifest(
-            FORMAT_VERSION,
-            engine.settings,
-            engine.shard,
-            engine.shards,
-            self._stored,
-            note,
-            self.lineages,
+            FORMAT.version, engine.settings, engine.shard, engine.shards, self._stored, note
         )
         batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
         return Checkpoint(batch, batch.size_in_bytes())
@@ -175,7 +194,7 @@ class Store:
                 self._database.flush_wal(sync=True)
         self._unwritten = False
 
-    def purge(self, engine: Engine, note: bytes) -> None:
+    def purge(self, engine: Engine, note: Note) -> None:
         """Save the engine so that no file holds anything that it has forgotten."""
         old_files = [*self.folder.glob("*.sst"), *self.folder.glob("*.blob")]
         self.write(self.capture(engine, note, whole=True))
@@ -223,12 +242,12 @@ class Store:
         stored.rows, stored.wiped = len(rows), int(table.head["wiped"])
         table.head["saved"], table.head["journaled"] = len(rows), 0
 
-    def _read(self, name: str, empty: Table) -> Table:
-        stored = self._stored[name]
-        if stored.layout != _layout(empty.rows):
+    def _read(self, name: str, empty: Table, current: bool) -> Table:
+        stored, dtype = self._stored[name], empty.rows.dtype
+        as_stored = dtype if stored.layout == _layout(empty.rows) else _dtype(stored.layout)
+        if current and as_stored != dtype:
             raise ValueError(f"its table {name} has another layout")
-        capacity = capacity_for(stored.rows, empty.rows.itemsize)
-        table = empty._replace(rows=zeros(capacity, empty.rows.dtype))
+        table = empty._replace(rows=zeros(capacity_for(stored.rows, dtype.itemsize), as_stored))
         table = table._replace(journal=zeros(len(table.rows), np.int32))
         rows = _opaque(table.rows)
         for number in range(stored.first_segment, stored.next_segment):
@@ -242,6 +261,10 @@ class Store:
                 rows[np.frombuffer(segment.places, "<i4")] = values
         table.head["used"] = table.head["saved"] = stored.rows
         table.head["wiped"] = stored.wiped
+        if as_stored != dtype:
+            table = table._replace(rows=upgraded_rows(filled(table), dtype))
+            stored.layout = _layout(table.rows)
+            stored.start_over()
         return with_room(table, 1)
 
     @contextmanager
@@ -272,6 +295,11 @@ def _opaque(rows: Rows) -> Rows:
 
 def _layout(rows: Rows) -> str:
     return " ".join("".join(map(str, field)) for field in rows.dtype.descr)
+
+
+def _dtype(layout: str) -> np.dtype[Any]:
+    fields = re.findall(r"(\w+)([<|]\w+)(?:\((\d+),\))?", layout)
+    return np.dtype([(name, kind, (int(count),) if count else ()) for name, kind, count in fields])
 
 
 def _key(table: str, segment: int) -> bytes:

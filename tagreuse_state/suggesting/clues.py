@@ -113,8 +113,8 @@ class Index:
 
     def for_posts(self, state: Folksonomy, posts: Posts, k: int) -> Clues:
         """With room to add each of the posts, once it has been asked about."""
-        self._catch_up(state, len(posts), int(posts.sizes.sum()), posts.columns.titles)
-        return self.blank(posts.columns.titles, as_typed(""), NO_TAGS, k)
+        self._catch_up(state, len(posts), int(posts.sizes.sum()), posts.titles)
+        return self.blank(posts.titles, as_typed(""), NO_TAGS, k)
 
     def blank(self, titles: Texts, typed: Bytes, given: TagRows, k: int) -> Clues:
         completions = 2, max(k + len(given) + _SPARE_COMPLETIONS, _POPULAR_TAGS)

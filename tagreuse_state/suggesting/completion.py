@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import trailing_zeros
 from tagreuse_state.compiled.table import Row, pair_key, scramble
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.tags import normalise

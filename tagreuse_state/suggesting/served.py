@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms import COUNTING, Choice
+from tagreuse_state.algorithms import ALGORITHMS, COUNTING, Choice
 from tagreuse_state.algorithms.counting import Counting
 from tagreuse_state.algorithms.model import Model
 from tagreuse_state.compiled.jit import inlined, kernel
@@ -18,19 +18,22 @@ from tagreuse_state.memory.words import split
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.settings import Settings
 from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, Index, investigate
 from tagreuse_state.suggesting.completion import AT_START, WITHIN, TagRows, level_of
+
+FALLBACK = "bll_ac_mp_r"
 
 
 class Suggester:
     """An engine's means of suggesting. It stores nothing."""
 
-    def __init__(self, algorithms: tuple[str, ...], models: list[Model]) -> None:
-        self._algorithms, self._models = algorithms, models
+    def __init__(self, settings: Settings, models: list[Model]) -> None:
+        self._names, self._plugins, self._models = settings.names, settings.plugins, models
         self._guest: tuple[str, Model] | None = None
-        adaptive = [it for it in algorithms if Choice.parse(it).name == "adaptive"]
-        self.default = adaptive[0] if adaptive else "bll_ac_mp_r"
-        self._with_titles = bool(adaptive)
+        preferred = [str(it) for it in settings.choices if it.algorithm.suggests]
+        self.default = next(iter([*preferred, *settings.plugins, FALLBACK]))
+        self._with_titles = any(it.algorithm.reads_titles for it in settings.choices)
         self.index = Index(self._with_titles)
 
     def find(self, asked: str = "") -> tuple[str, Model, int]:
@@ -38,16 +41,19 @@ class Suggester:
 
         Counting needs only the folksonomy, so any run can do it. The others must have learned.
         """
-        name = str(Choice.parse(asked)) if asked else self.default
-        if name in self._algorithms:
-            column = self._algorithms.index(name)
-            return name, next(it for it in self._models if column in it.columns), column
+        name = asked or self.default
+        if name not in self._names:
+            plugins = {it.lower(): it for it in self._plugins if it.lower() not in ALGORITHMS}
+            name = plugins.get(name.lower()) or str(Choice.parse(name))
+        if name in self._names:
+            column = self._names.index(name)
+            return name, next(it for it in self._models if it.ranks(column)), column
         if not (self._guest and self._guest[0] == name):
             choice = Choice.parse(name)
             if choice.name not in COUNTING:
                 raise TagreuseError(
                     f"this run was built without {name}, which must see every post; it has "
-                    f"{', '.join(self._algorithms)}, and can use any counting algorithm"
+                    f"{', '.join(self._names)}, and can use any counting algorithm"
                 )
             # Only one is kept: each has scratch for every tag, and parameters make them countless.
             self._guest = name, Counting({0: choice}, seed=0)
@@ -55,6 +61,8 @@ class Suggester:
 
     def visitors(self, state: Folksonomy, posts: Posts, min_people: int) -> list[tuple[Any, ...]]:
         """They fill the rankings' last column, and must come before any that learn the post."""
+        if self.default in self._plugins:  # It ranks after the loop, when the threshold has moved.
+            return []
         _, model, column = self.find()
         clues = self.index.for_posts(state, posts, LIST_LENGTH)
         clues.head["min_people"] = min_people

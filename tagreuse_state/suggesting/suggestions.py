@@ -21,7 +21,7 @@ from tagreuse_state.suggesting.clues import NO_TAGS, Clues, investigate, offer
 from tagreuse_state.suggesting.completion import TagRows
 from tagreuse_state.suggesting.question import Answer, Question, Suggestion
 from tagreuse_state.suggesting.reasons import WORDING, counted_reasons
-from tagreuse_state.suggesting.served import make_list
+from tagreuse_state.suggesting.served import FALLBACK, make_list
 from tagreuse_state.tags import normalise
 
 
@@ -36,7 +36,7 @@ def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) ->
     clues = index.for_question(state, question.title, question.prefix, given, question.k)
     _investigate(state, Query(user, resource, question.time, given, min_people), clues)
 
-    offered = model.suggest(state, clues, question.title, column)
+    offered = model.suggest(state, clues, question, column)
     tags, scores = np.zeros(question.k, np.int32), np.zeros(question.k)
     tags = tags[: _make_list(state, clues, *offered[:3], tags, scores)]
     reasons = _algorithms_reasons(offered, tags)
@@ -53,7 +53,8 @@ def warm_up(engine: Engine) -> str:
     counted_reasons(engine.state, clues, NO_TAGS)
     for algorithm in engine.settings.algorithms:
         suggest(engine, Question(algorithm=algorithm))
-    return suggest(engine, Question()).algorithm
+    suggest(engine, Question(algorithm=FALLBACK))
+    return engine.suggester.default
 
 
 def _given_tags(state: Folksonomy, user: int, min_people: int, given: list[str]) -> TagRows:

@@ -4,7 +4,6 @@ import random
 import numpy as np
 import pytest
 
-from tagreuse_state.algorithms.adaptive import contributions
 from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
 from tagreuse_state.compiled.table import filled
@@ -28,14 +27,14 @@ def test_it_learns_which_factor_matters(imitating, expected):
     torn = [Post("ann", "old", ["mine"], 700.0), Post("bob", "page", ["theirs"], 700.0)]
     engine = engine_after([*community(imitating), *torn])
     assert best(engine, "ann", "page") == expected
-    (shares,) = contributions(engine.models).values()
+    shares = engine.models[0].findings()["contributions"]
     assert sum(shares.values()) == pytest.approx(1)
     assert (shares["resource"] > shares["recent"] + shares["frequent"]) == imitating
 
 
 def test_a_switch_hides_its_group():
     engine = engine_after(community(imitating=True), "adaptive:resource=0")
-    assert contributions(engine.models)[0]["resource"] == 0
+    assert engine.models[0].findings()["contributions"]["resource"] == 0
     found = engine.models[0].score(engine.state, Query(0, 1, 1e6, np.zeros(0, "i4")), "", 0)
     assert len(found.tags)
     assert not found.reasons[:, list(REASONS).index("resource")].any()

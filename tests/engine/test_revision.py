@@ -14,7 +14,13 @@ from tagreuse_state.changes import DeletePost, EraseUser, PassedOver, Post, Rena
 from tagreuse_state.compiled.table import filled, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import MAX_TAGS_PER_POST, PAIRED_IF_WIDE, WIDE_ABOVE
+from tagreuse_state.limits import (
+    FREE_PAIRS,
+    MAX_TAGS_PER_POST,
+    PAIRED_IF_WIDE,
+    PAIRS_PER_ASSIGNMENT,
+    WIDE_ABOVE,
+)
 from tagreuse_state.memory.folksonomy import FOLD_AFTER, make_room
 from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
@@ -149,7 +155,7 @@ def test_a_folded_history_is_rebuilt():
 def test_an_edit_is_not_scored():
     engine = Engine(COUNTS_ONLY)
     engine.apply([Post("ann", "r", ["pyhton"], 1.0), Post("ann", "r", ["python"], 2.0)])
-    assert engine.tally().scored == 1
+    assert engine.tally().algorithms.scored == 1
     assert scores(engine, "ann", "r")["bll_ac_mp_r"] == {"python": 1.0}
 
 
@@ -223,3 +229,22 @@ def test_a_wide_post_pairs_only_its_first_tags_through_every_change():
     assert pairs() == math.comb(WIDE_ABOVE, 2)
     engine.apply([DeletePost("ann", "r")])
     assert not filled(engine.state.tag_pairs)["count"].any()
+
+
+@pytest.mark.parametrize("change", [EraseUser("ann"), Post("ann", "r", ["x"], 0.0, private=True)])
+def test_a_post_that_is_withdrawn_settles_no_ties(change):
+    engine = Engine(EVERY)
+    engine.apply([Post("ann", "r", ["c"], 1.0), Post("bob", "s", ["a", "b", "c"], 2.0), change])
+    found = suggest(engine, Question(resource="s", algorithm="mp_r"), 1).suggestions
+    assert [it.tag for it in found] == ["a", "b", "c"]
+
+
+def test_pairs_grow_only_in_proportion_to_the_tags_sent():
+    engine = Engine(COUNTS_ONLY)
+    posts = [
+        Post(f"u{n}", f"r{n}", [f"{n}.{i}" for i in range(WIDE_ABOVE)], 1.0) for n in range(300)
+    ]
+    engine.apply(posts)
+    engine.apply([RenameTags("u299", ["299.0"], "other")])
+    allowed = FREE_PAIRS + PAIRS_PER_ASSIGNMENT * used(engine.state.assignments)
+    assert FREE_PAIRS < used(engine.state.tag_pairs) < allowed + WIDE_ABOVE**2

@@ -15,7 +15,7 @@ from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.storage.store import Store
+from tagreuse_state.storage.store import Note, Store
 from tests.support import traces
 
 SETTINGS = Settings(Split("all"), COUNTING)
@@ -51,13 +51,13 @@ def test_restarts_change_nothing(tmp_path):
     steady = Engine(settings)
     for turn in range(8):
         with Store(tmp_path) as store:
-            restarted, note = store.load() or (Engine(settings), bytes([0]))
-            assert note == bytes([turn])
+            restarted, note = store.load() or (Engine(settings), Note())
+            assert note == Note(turn)
             assert_same_tables(steady, restarted)
             for _ in range(20):
                 changes = list(random_changes(draw, 8))
                 assert restarted.apply(changes) == steady.apply(changes)
-                store.save(restarted, bytes([turn + 1]))
+                store.save(restarted, Note(turn + 1))
             assert restarted.tally() == steady.tally()
 
 
@@ -65,9 +65,9 @@ def test_a_checkpoint_costs_what_changed(tmp_path):
     engine = Engine(SETTINGS)
     engine.apply(Post(f"u{n % 500}", f"r{n}", [f"t{n % 999}", "all"], 1.0) for n in range(20_000))
     with Store(tmp_path) as store:
-        store.write(first := store.capture(engine))
+        store.write(first := store.capture(engine, Note()))
         engine.apply([Post("u1", "r2", ["t3", "all"], 2.0)])
-        assert store.capture(engine).size < 5000 < 1_000_000 < first.size
+        assert store.capture(engine, Note()).size < 5000 < 1_000_000 < first.size
 
 
 @pytest.mark.parametrize("counts", [(40_000,), (5, 40_000), (40_000, 5)])
@@ -76,7 +76,7 @@ def test_a_written_checkpoint_of_any_size_outlives_a_crash(tmp_path, counts):
     with Store(tmp_path / "open") as store:
         for turn, count in enumerate(counts):
             engine.apply(Post(f"u{n}", f"r{turn}.{n}", [f"t{n}"], 1.0) for n in range(count))
-            store.write(store.capture(engine), sync=False)
+            store.write(store.capture(engine, Note()), sync=False)
         shutil.copytree(tmp_path / "open", tmp_path / "crashed")
     with Store(tmp_path / "crashed") as store:
         assert_same_tables(engine, store.load()[0])
@@ -105,18 +105,18 @@ def test_ids_are_forgotten_oldest_first_across_restarts(tmp_path, monkeypatch):
     accepted = []
     for number in [1, 2, 3, 1, 4, 2, 1, 4, 2]:
         with Store(tmp_path) as store:
-            engine, _ = store.load() or (Engine(SETTINGS), b"")
+            engine, _ = store.load() or (Engine(SETTINGS), Note())
             accepted.append(not engine.apply([Post("ann", "r", ["a"], 1.0, id=number)]))
-            store.save(engine)
+            store.save(engine, Note())
     assert accepted == [1, 1, 1, 0, 1, 0, 1, 0, 1]
 
 
 def test_nothing_is_saved_on_top_of_a_checkpoint_that_was_lost(tmp_path):
     engine = Engine(SETTINGS)
     with Store(tmp_path) as store:
-        store.capture(engine)
+        store.capture(engine, Note())
         with pytest.raises(TagreuseError, match="never reached"):
-            store.save(engine)
+            store.save(engine, Note())
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
@@ -141,7 +141,7 @@ def test_a_purge_leaves_no_trace_of_an_erased_user(tmp_path):
         with Store(tmp_path) as store:
             engine = (store.load() or [engine])[0]
             engine.apply(changes)
-            store.save(engine)
+            store.save(engine, Note())
     assert traces(tmp_path, secrets) == set(secrets)
 
     with Store(tmp_path) as store:
@@ -155,7 +155,7 @@ def test_a_purge_that_leaves_old_files_says_so(tmp_path):
     engine = Engine(SETTINGS)
     engine.apply(random_changes(random.Random(4), 200))
     with Store(tmp_path) as store:
-        store.save(engine)
+        store.save(engine, Note())
     with Store(tmp_path) as store:
         saved = store.load()
         store._database = Mock(wraps=store._database, compact_range=Mock())
@@ -175,7 +175,7 @@ def test_old_segments_are_dropped_without_a_large_checkpoint(tmp_path):
                 engine = reopened
             for number in range(turn * 100, turn * 100 + 100):
                 engine.apply([Post(f"u{number * 13}", f"r{number}x", [f"t{number * 7}"], 2.0)])
-                store.write(checkpoint := store.capture(engine), sync=False)
+                store.write(checkpoint := store.capture(engine, Note()), sync=False)
                 sizes.append(checkpoint.size)
             users = [key for key, _ in store.records() if key.startswith(b"table/users/")]
     assert len(users) < 300

@@ -1,13 +1,15 @@
 from collections import Counter, defaultdict
+from functools import partial
 
 import polars as pl
 import pytest
 
 import tagreuse
 from tagreuse import TagreuseError
-from tagreuse_state.algorithms.plugins import best_ten
+from tagreuse_state.algorithms.plugins import best_of
 from tests.research.helpers import SMALL
 
+best_ten = partial(best_of, count=10)
 PROTOCOLS = ["last", "all", "paper"]
 
 

@@ -22,7 +22,7 @@ from streams.kafka.records import (
     unpack,
 )
 from streams.kafka.recover import catch_up
-from streams.kafka.registry import MAX_RUNS, Registry
+from streams.kafka.registry import Registry
 from streams.kafka.replay import encode_in_parts, paced
 from streams.kafka.sequencer import LIVE_PLAN, Sequencer
 from streams.kafka.topics import TARGET_RECORD_BYTES
@@ -31,6 +31,7 @@ from streams.worker.assignor import Member, in_order
 from streams.worker.partition import Partition
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
+from tagreuse_state.limits import MAX_RUNS
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
 from tagreuse_state.tally import summarise
@@ -63,7 +64,7 @@ def read(partition, log, registry):
 
 
 def opened(folder, log, registry, start=0):
-    partition = Partition(0, Path(folder))
+    partition = Partition(0, Path(folder), {})
     partition.open(registry, start, len(log))
     return partition
 

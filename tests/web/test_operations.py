@@ -14,6 +14,7 @@ import requests
 from producers.load import load
 from tagreuse.evaluating import feeding
 from tagreuse.recommender import Recommender
+from tagreuse_state import pacing
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.protocols import arrange
@@ -87,7 +88,7 @@ def test_a_half_built_run_waits_until_it_is_finished(tmp_path, monkeypatch, chec
             raise KeyboardInterrupt
 
     state, stream = tmp_path / "state", arrange(load("sim:demo").posts[:5000], LIVE_SETTINGS.split)
-    monkeypatch.setattr(feeding, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    monkeypatch.setattr(pacing, "CHECKPOINT_SECONDS", checkpoint_seconds)
     with pytest.raises(KeyboardInterrupt):
         feeding.run(stream, LIVE_SETTINGS, folder=state / "default", on_progress=interrupt)
     with pytest.raises(TagreuseError, match="half built"):

@@ -48,10 +48,14 @@ def test_on_another_machine_the_list_is_asked_for(tmp_path, backup, caplog):
         tagger.backup(backup)
         tagger.erase(USERS[0])
     (tmp_path / "state").rename(tmp_path / "far")
+    with filled(tmp_path / "state" / "app") as other:  # A new disk, and another run's list.
+        other.erase(USERS[1])
     assert restored_users(backup, tmp_path / "new" / "first") == [*USERS]
     assert FILE_NAME in caplog.text
+    caplog.clear()
     shutil.copy(tmp_path / "far" / FILE_NAME, backup.parent)
     assert restored_users(backup, tmp_path / "new" / "second") == [USERS[1]]
+    assert FILE_NAME not in caplog.text
 
 
 def test_someone_who_came_back_or_was_erased_from_another_run_stays(tmp_path, backup):

@@ -20,7 +20,7 @@ def command(run: StoredRun, out: Path) -> None:
             run.download("backup", file)
         else:
             stored = run.load()
-            archive.Backup(stored.engine, stored.simulated, stored.origin()).write(file)
+            archive.Backup(stored.engine, stored.note.simulated, stored.origin()).write(file)
         file.flush()
         posts = archive.read_backup(Path(file.name)).engine.tally().dataset["posts"]
     logging.getLogger("tagreuse").info(f"Saved {run.name}, with {posts:,} posts, as {out}.")

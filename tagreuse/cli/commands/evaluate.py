@@ -8,6 +8,7 @@ from tagreuse.cli.data_options import data_options
 from tagreuse.cli.files import FIGURE_FILE, FOLDER, FRAME_FILE, refuse_overwriting
 from tagreuse.cli.run_options import json_option, run_options, split_arguments
 from tagreuse.cli.tables import format_option, print_json, print_tables
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.settings import Settings, check_run_name
 
 
@@ -38,6 +39,7 @@ from tagreuse_state.settings import Settings, check_run_name
 def command(
     data: str,
     settings: Settings,
+    plugins: Plugins,
     predictions: tuple[Path, ...],
     metrics: str,
     compare: bool,
@@ -68,7 +70,7 @@ def command(
         raise click.UsageError("A comparison needs at least two algorithms.")
     result = tagreuse.evaluate(
         tagreuse.load(data, **vars(load_options)),
-        settings.algorithms,
+        [*settings.algorithms, plugins],
         predictions=predictions,
         state=state,
         run=check_run_name(run),

@@ -27,6 +27,6 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
             run.download("posts", file, **({} if user is None else {"user": user}))
         else:
             stored = run.load()
-            file.writelines(surviving_posts(stored.engine, stored.simulated, user))
+            file.writelines(surviving_posts(stored.engine, stored.note.simulated, user))
     with out.open("rb") as lines:
         logging.getLogger("tagreuse").info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

@@ -33,7 +33,7 @@ def command(state: Path | None, kafka: bool) -> None:
 
 
 def purge_folder(state: Path) -> None:
-    from tagreuse_state.storage.live import is_run
+    from tagreuse_state.storage.run import is_run
     from tagreuse_state.storage.store import Store
 
     # A `Recommender`'s folder is itself a store; `serve` and `evaluate` keep one for each run.

@@ -8,6 +8,7 @@ from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.run_options import run_options
 from tagreuse.presenting.progress import progress_bar
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.settings import Settings, check_run_name
 
 PACE = click.FloatRange(1e-6, 1e15)
@@ -33,6 +34,7 @@ def command(
     data: str,
     name: str,
     settings: Settings,
+    plugins: Plugins,
     shards: int,
     rate: float | None,
     speedup: float | None,

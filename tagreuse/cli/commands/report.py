@@ -8,7 +8,7 @@ from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.files import FOLDER, OutputFile, refuse_overwriting
 from tagreuse.cli.run_options import algorithms_option, chance_options
-from tagreuse_state.algorithms import choose
+from tagreuse_state.algorithms.plugins import Plugins
 
 
 @click.command()
@@ -24,7 +24,8 @@ def command(
     data: tuple[str, ...],
     out: Path,
     figures: Path | None,
-    algorithms: str,
+    algorithms: tuple[str, ...],
+    plugins: Plugins,
     shuffle_ties: bool,
     sample_scored: int | None,
     seed: int,
@@ -36,11 +37,10 @@ def command(
     dataset's folder or archive, a dataset's name or sim:PRESET.
     """
     refuse_overwriting([*data], [out])
-    chosen = choose(algorithms)
     tagreuse.report(
         [tagreuse.load(source, **vars(load_options)) for source in data],
         out,
-        algorithms=chosen,
+        algorithms=[*algorithms, plugins],
         shuffle_ties=shuffle_ties,
         sample_scored=sample_scored,
         seed=seed,

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from tagreuse.cli.commands.replay import shards_option
-from tagreuse.cli.run_options import json_option
-from tagreuse_state.algorithms import choose
+from tagreuse.cli.run_options import algorithms_option, json_option
+from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.settings import LIVE_SETTINGS, Settings, check_run_name
 
@@ -52,15 +52,15 @@ def list_runs(as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--algorithms", metavar="A,B,...", help="As for `tagreuse evaluate`.")
+@algorithms_option()
 @shards_option
-def create(name: str, algorithms: str | None, shards: int) -> None:
+def create(name: str, algorithms: tuple[str, ...], plugins: Plugins, shards: int) -> None:
     """Start a live run. Its first post would too, with the default settings."""
     from streams.kafka.records import Plan
     from streams.kafka.session import connect
 
     check_run_name(name)
-    settings = Settings(LIVE_SETTINGS.split, choose(algorithms or LIVE_SETTINGS.algorithms))
+    settings = Settings(LIVE_SETTINGS.split, algorithms, plugins=tuple(plugins))
     with connect() as session:
         session.start(name, Plan(settings, shards))
         log.info(f"Send JSON posts to {session.cluster.topic('posts')}, with the key {name}.")

@@ -2,6 +2,10 @@ from pathlib import Path
 
 import click
 
+from tagreuse.cli.run_options import algorithms_option
+from tagreuse_state.algorithms.plugins import Plugins
+from tagreuse_state.settings import LIVE_SETTINGS, Settings
+
 
 @click.command()
 @click.option(
@@ -25,12 +29,22 @@ import click
     envvar="TAGREUSE_MIN_PEOPLE",
     help="How many people must have used a tag, or tagged a resource, before others see that.",
 )
-def command(state: Path, port: int, host: str, min_people: int) -> None:
+@algorithms_option()
+def command(
+    state: Path,
+    port: int,
+    host: str,
+    min_people: int,
+    algorithms: tuple[str, ...],
+    plugins: Plugins,
+) -> None:
     """Serve suggestions and the dashboard over HTTP, with no broker.
 
-    If TAGREUSE_TOKEN is set, every request but /health must carry it.
+    --algorithms is for the runs that posts create. If TAGREUSE_TOKEN is set, every request but
+    /health must carry it.
     """
     from streams.web.guards import token_from_environment
     from tagreuse.service import serve
 
-    serve(state, host, port, token_from_environment(), min_people)
+    settings = Settings(LIVE_SETTINGS.split, algorithms, plugins=tuple(plugins))
+    serve(state, host, port, token_from_environment(), min_people, settings, plugins)

@@ -6,6 +6,6 @@ them, and then learns from the post's tags. `steps` puts these together, and `mo
 engine holds.
 """
 
-from tagreuse_state.algorithms.adaptive.model import Adaptive, contributions
+from tagreuse_state.algorithms.adaptive.model import Adaptive
 
-__all__ = ["Adaptive", "contributions"]
+__all__ = ["Adaptive"]

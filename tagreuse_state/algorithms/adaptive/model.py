@@ -1,6 +1,6 @@
 """The ranker as the engine sees it."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_mem
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, new_network
 from tagreuse_state.algorithms.adaptive.steps import Answerer, Ranker, assess, recount
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
+from tagreuse_state.changes import TITLE
 from tagreuse_state.compiled.links import check_descending, check_links, require
 from tagreuse_state.compiled.table import Rows, used, with_room
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -20,6 +21,7 @@ from tagreuse_state.memory.words import MAX_WORDS, WORD, most_words, normalised
 from tagreuse_state.posts import Posts, Texts
 from tagreuse_state.ranking import Query
 from tagreuse_state.suggesting.clues import Clues
+from tagreuse_state.suggesting.question import Question
 
 _SWITCHES = {group: "titles" if group == "title" else group for group in REASONS}
 _ROW_FOR_ROW = "users", "resources", "posts", "tags"
@@ -37,16 +39,22 @@ class Adaptive(Model):
         self._discreet_pass = Pass.blank(self._hidden, INDISCREET)
 
     def make_room(self, state: Folksonomy, posts: Posts) -> None:
-        self._make_room(state, posts.columns.titles, len(posts), int(posts.sizes.sum()))
+        self._make_room(state, posts.titles, len(posts), int(posts.sizes.sum()))
 
     def visitor(self, state: Folksonomy, posts: Posts) -> Ranker:
-        return self._ranker(state, normalised(posts.columns.titles))
+        return self._ranker(state, normalised(posts.titles))
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         self._recount(state, posts, -1)
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         self._recount(state, posts, 1)
+
+    def findings(self) -> dict[str, Any]:
+        """Each group of factors' share of what spoke for the tags that people chose."""
+        credit = self.tables["progress"].rows["credit"][1]
+        shares = (credit / (credit.sum() or 1)).tolist()
+        return {"contributions": dict(zip(REASONS, shares, strict=True))}
 
     def check(self, state: Folksonomy) -> None:
         tables = self.tables
@@ -63,9 +71,9 @@ class Adaptive(Model):
         return Answerer(self._ranker(state, clues.titles, clues.head["min_people"]), clues)
 
     def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        return self.suggest(state, Clues.only(query, title), title, column)
+        return self.suggest(state, Clues.only(query, title), Question(), column)
 
-    def suggest(self, state: Folksonomy, clues: Clues, title: str, column: int) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         strengths = np.zeros((MAX_CANDIDATES, len(REASONS)))
         ranker = self._ranker(state, clues.titles, clues.head["min_people"])
         assess(ranker, state, clues, strengths)
@@ -76,7 +84,7 @@ class Adaptive(Model):
 
     def _recount(self, state: Folksonomy, posts: NDArray[np.int32], step: int) -> None:
         # Taking a tag out can add a row too: another that is worded alike takes over its name.
-        titles = texts_of(state.text, state.phrases, state.posts.rows["title"][posts])
+        titles = texts_of(state.text, state.phrases, state.posts.rows["phrases"][posts, TITLE])
         self._make_room(state, titles, 0, int(state.posts.rows["size"][posts].sum()))
         recount(self._ranker(state, normalised(titles)), state, posts, step)
 
@@ -107,18 +115,6 @@ class Adaptive(Model):
             np.zeros(MAX_CANDIDATES, np.bool_),
             np.zeros((0, 0), np.int32),
         )
-
-
-def contributions(models: Iterable[Model]) -> dict[int, dict[str, float]]:
-    """By column: each group of factors' share of what spoke for the tags that people chose."""
-    shares = {}
-    for model in models:
-        if isinstance(model, Adaptive):
-            credit = model.tables["progress"].rows["credit"][1]
-            shares[model.column] = dict(
-                zip(REASONS, (credit / (credit.sum() or 1)).tolist(), strict=True)
-            )
-    return shares
 
 
 def _true_reasons(of_tags: Rows, strengths: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -21,8 +21,8 @@ from tagreuse_state.algorithms.folkrank.spreading import (
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Rows, Table, used
-from tagreuse_state.cost import threads
 from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.pacing import threads
 from tagreuse_state.ranking import NOT_OFFERED, POPULARITY, Query, Rankings, select_best
 
 _NO_TAGS = np.zeros(0, np.int32)

@@ -1,0 +1,27 @@
+"""How long a worker's engines may keep its web routes waiting."""
+
+import time
+
+from tagreuse_state.pacing import CHECKPOINT_STEPS
+
+SERVING_SECONDS = 30
+
+
+class Pace:
+    """Slices and checkpoints are small while requests come. Large ones cost less."""
+
+    def __init__(self) -> None:
+        self._serving_until = 0.0
+
+    def note_request(self) -> None:
+        self._serving_until = time.monotonic() + SERVING_SECONDS
+
+    def slice_seconds(self) -> float:
+        return 0.008 if time.monotonic() < self._serving_until else 0.04
+
+    def checkpoint_steps(self) -> int:
+        return 1_000 if time.monotonic() < self._serving_until else CHECKPOINT_STEPS
+
+
+PACE = Pace()
+"""One for the process, as its engines share the GIL with its web routes."""

@@ -1,0 +1,51 @@
+"""An override of a private name of numba or Faust that is renamed would just stop being called."""
+
+import inspect
+
+import numba
+import numpy as np
+import pytest
+
+from streams.worker import faust_internals
+from tagreuse_state.compiled import jit
+
+OUR_OWN = {"client", "in_thread", "_next_fetches", "_fetch", "_seek_and_fetch", "_message"}
+
+
+def test_faust_has_all_that_we_override():
+    overridden = [
+        (kind, name)
+        for _, kind in inspect.getmembers(faust_internals, inspect.isclass)
+        if kind.__module__ == faust_internals.__name__ and "faust" in kind.__base__.__module__
+        for name, member in vars(kind).items()
+        if callable(member) and name not in OUR_OWN
+    ]
+    assert len(overridden) >= 9
+    assert [(kind, name) for kind, name in overridden if not hasattr(kind.__base__, name)] == []
+    assert hasattr(faust_internals.ConsumerThread, "_ensure_consumer")
+
+
+def test_a_kernel_is_compiled_once_for_all_integers():
+    twice = jit.kernel(lambda number: 2 * number)
+    assert numba.njit(lambda: twice(np.int32(1)) + twice(np.int16(2)) + twice(3))() == 12
+    assert len(twice.signatures) == 1
+
+
+def test_a_kernel_cannot_allocate():
+    allocating = jit.kernel(lambda: np.zeros(3).size)
+    with pytest.raises(Exception, match="NRT"):
+        numba.njit(lambda: allocating())()
+
+
+def test_numba_loads_from_its_cache_as_we_short_cut_it():
+    from numba.core.caching import Cache
+
+    assert "self._load_overload(" in inspect.getsource(Cache.load_overload)
+
+
+@pytest.mark.parametrize(
+    ("module", "imported"),
+    [("engine", "memory/revision.py"), ("storage.archive", "storage/erasures.py")],
+)
+def test_the_cache_follows_modules_that_are_imported_from_their_package(module, imported):
+    assert jit._PACKAGE / imported in jit._sources(f"tagreuse_state.{module}")
