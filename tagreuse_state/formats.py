@@ -1,12 +1,11 @@
 """How anything that was stored opens in later releases.
 
-A format lists one upgrade for each version before its present one. Upgrades happen in memory as
-something is read. State then changes on disk with its next checkpoint, which is one atomic write,
-so a crash leaves either the old version or the new one.
+All of it shares one version. Upgrades happen in memory as something is read. State then changes on
+disk with its next checkpoint. That is one atomic write, so a crash leaves one version or the other.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,6 +15,7 @@ from tagreuse_state.errors import TagreuseError
 
 T = TypeVar("T")
 
+VERSION = 2
 _RENAMED_FIELDS = {"phrases": "title"}
 """By present name."""
 
@@ -24,25 +24,23 @@ class Versioned(msgspec.Struct):
     version: int
 
 
-class Format:
-    def __init__(
-        self, *upgrades: Callable[[Any], object] | None, codec: Any = msgspec.msgpack
-    ) -> None:
-        """An upgrade changes plain lists and dicts in place. With None, defaults will do."""
-        self.version, self._upgrades, self._codec = len(upgrades) + 1, upgrades, codec
+class Format(NamedTuple):
+    codec: Any
+    upgrades: Mapping[int, Callable[[Any], object]] = {}
+    """By the version that each starts from. It changes plain lists and dicts in place."""
 
     def decode(self, raw: Any, kind: type[T], what: str, version: int | None = None) -> T:
         """Raise a ValueError if it is malformed. Unless it is given, `version` is a field."""
         if version is None:
-            version = self._codec.decode(raw, type=Versioned).version
-        if not 1 <= version <= self.version:
+            version = self.codec.decode(raw, type=Versioned).version
+        if not 1 <= version <= VERSION:
             raise TagreuseError(
                 f"{what} has format version {version}, and this release reads up to version "
-                f"{self.version}: upgrade tagreuse"
+                f"{VERSION}: upgrade tagreuse"
             )
-        if not (upgrades := list(filter(None, self._upgrades[version - 1 :]))):
-            return self._codec.decode(raw, type=kind)  # type: ignore[no-any-return]
-        fields = self._codec.decode(raw)
+        if not (upgrades := [it for start, it in self.upgrades.items() if start >= version]):
+            return self.codec.decode(raw, type=kind)  # type: ignore[no-any-return]
+        fields = self.codec.decode(raw)
         try:
             for upgrade in upgrades:
                 upgrade(fields)

@@ -41,20 +41,21 @@ class Slicer:
                 # Scoring can cost far more than the learning that the size was fitted to.
                 stop = min([stop, *coming[self._most_scored :][:1].tolist()])
                 stop = max(stop, int(coming[: self._fewest_scored][-1]) + 1)
-                self._most_scored = min(
-                    _FEW_SCORED + 2 * int(np.searchsorted(coming, stop)), _MOST_SCORED
-                )
-            yield partial(self._timed, take, start, stop, seconds())
+            yield partial(
+                self._timed, take, start, stop, int(np.searchsorted(coming, stop)), seconds()
+            )
             start = stop
 
     def _timed(
-        self, take: Callable[[int, int], object], start: int, stop: int, seconds: float
+        self, take: Callable[[int, int], object], start: int, stop: int, scored: int, seconds: float
     ) -> int:
         began = time.perf_counter()
         take(start, stop)
-        fitting = (stop - start) * seconds / (time.perf_counter() - began)
+        growth = seconds / (time.perf_counter() - began)
         # A short slice at a batch's end is mostly overhead, so it moves the size only so far.
-        self._size = int(max(1, min(fitting, 2 * self._size), self._size / 4))
+        self._size = int(max(1, min((stop - start) * growth, 2 * self._size), self._size / 4))
+        if scored:
+            self._most_scored = int(min(max(scored * min(growth, 3), _FEW_SCORED), _MOST_SCORED))
         return stop - start
 
 

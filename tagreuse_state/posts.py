@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tagreuse_state.changes import PHRASES, TITLE, Post, UndatedPost, VersionOnePost
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.formats import Format
+from tagreuse_state.formats import VERSION, Format
 from tagreuse_state.limits import LATEST_TIME, MAX_TAGS_PER_POST
 from tagreuse_state.tags import distinct_tags
 
@@ -35,8 +35,7 @@ KEEPS_PRIVACY = 128
 _RULES = {Post: LIVE | YIELDS, UndatedPost: LIVE, VersionOnePost: LIVE | RAISED}
 _PRIVACY = {True: PRIVATE, False: 0, None: KEEPS_PRIVACY}
 
-_FORMAT = Format(None)
-"""Version 1 had whole seconds only."""
+_FORMAT = Format(msgspec.msgpack)
 
 
 def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
@@ -156,7 +155,7 @@ class Posts:
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(
             _Encoded(
-                _FORMAT.version,
+                VERSION,
                 [
                     (texts.data.tobytes(), np.diff(texts.starts).astype("<u4").tobytes())
                     for texts in self.texts

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tagreuse_state.changes import CheckedChange
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.formats import Format
+from tagreuse_state.formats import VERSION, Format
 from tagreuse_state.settings import Settings
 
 JSON_VERSION = 1
@@ -33,11 +33,11 @@ def _from_version_1(record: dict[str, Any]) -> None:
         tally["algorithms"] = {"scored": tally["scored"], "sums": sums, "recent": tally["recent"]}
 
 
-FORMAT = Format(_from_version_1)
+FORMAT = Format(msgspec.msgpack, {1: _from_version_1})
 
 
 def pack(record: Struct) -> bytes:
-    return MAGIC + bytes([FORMAT.version]) + msgspec.msgpack.encode(record)
+    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
 
 
 def unpack(raw: bytes, kind: type[T] | Any) -> T:

@@ -21,7 +21,7 @@ from tagreuse_state.compiled.table import Rows, Table, copied, filled, with_room
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import drafting, replacing
-from tagreuse_state.formats import Format, Versioned, upgraded_rows
+from tagreuse_state.formats import VERSION, Format, Versioned, upgraded_rows
 from tagreuse_state.memory.names import strings_of
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage import erasures
@@ -29,8 +29,7 @@ from tagreuse_state.storage.erasures import Erasure, Origin
 from tagreuse_state.storage.integrity import check_integrity
 from tagreuse_state.storage.store import Note, Store
 
-FORMAT = Format(None, codec=msgspec.json)
-"""Version 1 had no `origin`."""
+FORMAT = Format(msgspec.json)
 _DAMAGE = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError
 
 log = logging.getLogger("tagreuse")
@@ -49,7 +48,7 @@ class Backup:
     def __init__(self, engine: Engine, simulated: bool, origin: Origin) -> None:
         tables = engine.tables()
         wiped = {name: int(table.head["wiped"]) for name, table in tables.items()}
-        manifest = _Manifest(FORMAT.version, engine.settings, wiped, simulated, origin)
+        manifest = _Manifest(VERSION, engine.settings, wiped, simulated, origin)
         self._arrays = {"manifest": np.frombuffer(msgspec.json.encode(manifest), np.uint8)}
         self._arrays |= {name: copied(table) for name, table in tables.items()}
 
@@ -74,7 +73,7 @@ def read_backup(path: Path) -> Saved:
             engine, tables = Engine(manifest.settings), {}
             for name, wiped in manifest.wiped.items():
                 empty, rows = engine.tables()[name], archive[name]
-                if manifest.version < FORMAT.version:
+                if manifest.version < VERSION:
                     rows = upgraded_rows(rows, empty.rows.dtype)
                 tables[name] = _table(empty, rows, wiped)
             engine.restore(tables)

@@ -14,10 +14,10 @@ from typing import Annotated
 
 import msgspec
 
-from tagreuse_state.formats import Format
+from tagreuse_state.formats import VERSION, Format
 
 FILE_NAME = "tagreuse-erasures"
-_FORMAT = Format(codec=msgspec.json)
+_FORMAT = Format(msgspec.json)
 VERSION_ONE = ""
 """The lineage of every backup of version 1, which had none."""
 NOBODY = ""
@@ -39,7 +39,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Erasure(msgspec.Struct):
     digest: str
     moment: float
-    version: int = _FORMAT.version
+    version: int = VERSION
 
 
 def digest(lineage: str, user: str) -> str:

@@ -30,7 +30,7 @@ from rocksdict import (
 from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room, zeros
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.formats import Format, Versioned, upgraded_rows
+from tagreuse_state.formats import VERSION, Format, Versioned, upgraded_rows
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage.claim import Claim
 from tagreuse_state.storage.erasures import VERSION_ONE
@@ -100,7 +100,7 @@ def _type_the_note(manifest: dict[str, Any]) -> None:
     manifest["note"]["lineages"] = [VERSION_ONE]
 
 
-FORMAT = Format(_type_the_note)
+FORMAT = Format(msgspec.msgpack, {1: _type_the_note})
 
 
 class Segment(msgspec.Struct, array_like=True):
@@ -155,7 +155,7 @@ class Store:
             manifest = FORMAT.decode(raw, Manifest, f"the state in {self.folder}")
             engine = Engine(manifest.settings, manifest.shard, manifest.shards)
             self._stored, empty = manifest.tables, engine.tables()
-            current = manifest.version == FORMAT.version
+            current = manifest.version == VERSION
             engine.restore({name: self._read(name, empty[name], current) for name in self._stored})
         return engine, manifest.note
 
@@ -176,7 +176,7 @@ class Store:
         for name, table in engine.tables().items():
             self._capture_table(batch, name, table, whole)
         manifest = Manifest(
-            FORMAT.version, engine.settings, engine.shard, engine.shards, self._stored, note
+            VERSION, engine.settings, engine.shard, engine.shards, self._stored, note
         )
         batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
         return Checkpoint(batch, batch.size_in_bytes())

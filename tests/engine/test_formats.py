@@ -22,7 +22,7 @@ from streams.worker.partition import Partition
 from tagreuse import Recommender
 from tagreuse_state.changes import make_change
 from tagreuse_state.engine import Engine
-from tagreuse_state.formats import upgraded_rows
+from tagreuse_state.formats import VERSION, upgraded_rows
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
 from tagreuse_state.storage.archive import Backup, read_backup, restore
@@ -63,7 +63,7 @@ def from_log(folder):
 
 
 @pytest.mark.parametrize("opened", [from_state, from_backup, from_log])
-@pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_every_version_opens_whole_and_goes_on(tmp_path, version, opened):
     unpacked(tmp_path, version)
     engine = opened(tmp_path)
@@ -184,9 +184,7 @@ def write_present_version(folder):
         (folder / f"log-{offset}").write_bytes(records.pack(routed.entry))
     (folder / "registry").write_bytes(records.pack(sequencer.registry))
 
-    with zipfile.ZipFile(
-        STORED / f"version-{FORMAT.version}.zip", "x", zipfile.ZIP_DEFLATED
-    ) as out:
+    with zipfile.ZipFile(STORED / f"version-{VERSION}.zip", "x", zipfile.ZIP_DEFLATED) as out:
         for path in sorted(folder.rglob("*")):
             if path.is_file() and not path.name.startswith(("LOG", "OPTIONS")):
                 out.write(path, path.relative_to(folder))

@@ -10,6 +10,7 @@ import pytest
 
 import tagreuse
 from tagreuse.evaluating import feeding
+from tagreuse_state import pacing
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import SCORED
 from tagreuse_state.protocols import arrange
@@ -71,11 +72,14 @@ def test_steps_stay_short_whether_learning_or_scoring_is_slow(monkeypatch, per_p
         steps.append(per_post * len(posts) + per_scored * (posts.columns.flags & SCORED).sum())
 
     monkeypatch.setattr(Engine, "process", process)
-    monkeypatch.setattr(feeding, "time", SimpleNamespace(monotonic=lambda: sum(steps)))
+    clock = SimpleNamespace(
+        monotonic=lambda: sum(steps), perf_counter=lambda: sum(steps) + 1e-9 * len(steps)
+    )
+    monkeypatch.setattr(pacing, "time", clock)
     feeding.run(stream, Settings(Split("paper"), ()))
     assert sum(steps) > 2
     assert max(steps) <= 0.5
-    assert len(steps) < 20
+    assert len(steps) < 30
 
 
 def test_a_test_post_that_repeats_a_training_post_is_pointed_out():
@@ -99,5 +103,5 @@ def test_a_result_lists_its_algorithms():
 
 def test_a_state_with_other_settings_names_them(tmp_path):
     tagreuse.evaluate(SMALL, "bll", state=tmp_path)
-    with pytest.raises(tagreuse.TagreuseError, match="other settings for algorithms and seed;"):
+    with pytest.raises(tagreuse.TagreuseError, match="other settings for seed and algorithms;"):
         tagreuse.evaluate(SMALL, "mp_r", state=tmp_path, seed=1)

@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from polars.testing import assert_frame_equal
 
 import tagreuse
-from tagreuse import TagreuseError, exports, runs
+from tagreuse import TagreuseError
+from tagreuse.evaluating import exports, ranked
 from tagreuse.presenting.tables import Cell, ResultTable
 from tests.research.helpers import SMALL, awkward_dataset, cli, cli_json, dataset_of
 
@@ -81,7 +82,7 @@ def test_a_spreadsheet_finds_no_formula(result, tmp_path):
 def test_lists_that_were_not_kept_are_made_again(tmp_path, monkeypatch):
     kept = tagreuse.evaluate(SMALL, "bll", state=tmp_path).rankings()
     assert_frame_equal(tagreuse.evaluate(SMALL, "bll", state=tmp_path).rankings(), kept)
-    monkeypatch.setattr(runs, "MOST_KEPT", 0)
+    monkeypatch.setattr(ranked, "MOST_KEPT", 0)
     assert_frame_equal(tagreuse.evaluate(SMALL, "bll").rankings(), kept)
 
 

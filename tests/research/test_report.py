@@ -116,7 +116,7 @@ def test_a_failed_run_stops_the_others(monkeypatch):
     streams = [arranged(SMALL, Split()) for _ in range(2)]
     monkeypatch.setattr(feeding, "run", endless_or_failing)
     with pytest.raises(MemoryError):
-        run_together(streams, ("bll",))
+        run_together(streams, ("bll",), {})
 
 
 def test_a_tiny_log_with_a_japanese_name_gives_no_winner_and_no_warnings(tmp_path, recwarn):

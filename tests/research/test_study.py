@@ -14,7 +14,7 @@ from tagreuse.presenting import published
 from tagreuse_state.engine import Engine
 from tagreuse_state.protocols import arrange
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.storage.store import Store
+from tagreuse_state.storage.store import Note, Store
 from tagreuse_state.study.reuse import USER_GROUPS, Pools
 from tagreuse_state.study.reuse_fits import fit
 from tagreuse_state.tally import Tally, summarise
@@ -137,7 +137,7 @@ def test_shards_and_restarts_change_nothing(method, tmp_path):
             engine.process(posts)
             with Store(tmp_path / str(shard)) as store:
                 store.load()
-                store.write(store.capture(engine, whole=True))
+                store.write(store.capture(engine, Note(), whole=True))
                 engine, _ = store.load()
         tallies.append(msgspec.json.decode(msgspec.json.encode(engine.tally()), type=Tally))
     whole = tagreuse.study(SMALL, method=method, protocol="all").summary

@@ -150,3 +150,17 @@ def test_served_covers_the_posts_since_a_run_went_live(tmp_path):
             summary = tagger.metrics()
         assert summary["served"]["scored"] == number < summary["scored"]
     assert summary["results"]["served"]["recall@10"] == 0.5
+
+
+def test_a_private_use_keeps_nothing_of_a_tag_that_was_edited_away():
+    def answer(secret):
+        draw, tagger = random.Random(1), Recommender()
+        tagger.learn("ann", "diary", secret, 0, private=True)
+        tagger.apply(
+            {"user": f"u{draw.randrange(9)}", "resource": f"r{draw.randrange(30)}", "time": at}
+            | {"tags": [f"t{draw.randrange(30)}" for _ in range(3)]}
+            for at in range(200)
+        )
+        return tagger.suggest("u1", "r3", time=300)
+
+    assert answer([f"t{number}" for number in range(30)]) == answer(["other"])

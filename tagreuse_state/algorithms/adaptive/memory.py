@@ -157,6 +157,8 @@ def count(
             notes.posts += step
             notes.capitalised += step * (state.assignments.rows[use].spelling > 0)
             _update_name(memory.names, memory.tags, tag)
+            if not notes.posts:  # or a private use would keep these alive
+                notes.heat = notes.adopted = notes.shown = 0
         if not notes.uses:
             notes.name = 0
             for place in range(TAG_WORDS):
