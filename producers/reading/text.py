@@ -11,7 +11,9 @@ from producers.reading.limits import HEADER_SEARCH, MAX_LINE_LENGTH
 from producers.reading.table import Reading
 from tagreuse_state.errors import TagreuseError
 
-ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 latin-1"
+ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+"""Given all that it knows, chardet takes short Western text for other code pages."""
+XML_DECLARES = re.compile(rb"""\A<\?xml[^>]*\sencoding=["']([\w-]+)""")
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not text, until the row they are in is rejected."""
 MARK = "tagreuse.mark"
@@ -22,15 +24,32 @@ codecs.register_error(MARK, lambda error: (UNDECODABLE, error.end))
 def _encoding(file: File) -> str:
     import chardet
 
-    # Up to the first line that isn't ASCII, as one damaged row further on would rule UTF-8 out.
-    start = next(re.finditer(rb"(?s:.{,32})[\0-\x7f]*.*", next(file.chunks(), b" ")))[0]
-    found = chardet.detect(start, max_bytes=len(start), include_encodings=ENCODINGS.split())
-    if not found["encoding"] and found["mime_type"] != "application/octet-stream":  # control codes
+    start = next(file.chunks(), b"")
+    allowed = [*ENCODINGS.split(), *map(bytes.decode, XML_DECLARES.findall(start))]
+    try:
+        found = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=allowed)
+    except ValueError as error:
+        cause = f"declares the unknown encoding {allowed[-1]}"
+        raise TagreuseError(f"{file.label} {cause}. Name another with --encoding.") from error
+    if not (encoding := found["encoding"]):
         raise TagreuseError(
-            f"{file.label} is the wrong kind of file: it holds {found['mime_type']} data, "
-            "not a tag log. If it is an archive, unpack it first."
+            f"{file.label} is the wrong kind of file: it holds {found['mime_type']} data, not a "
+            "tag log. If it is an archive, unpack it first. If it is text, pass --encoding."
         )
-    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    if encoding == "Windows-1252":
+        _refuse_damaged_utf8(file, start)
+    return encoding.replace("ascii", "utf-8")
+
+
+def _refuse_damaged_utf8(file: File, start: bytes) -> None:
+    """One bad byte makes UTF-8 pass for Windows-1252, which is seldom valid UTF-8 by chance."""
+    readable = start.decode(errors="ignore")
+    sound = len(readable) - len(readable.encode("ascii", "ignore"))
+    if sound * 4 >= len(start) - len(readable.encode()) > 0:
+        raise TagreuseError(
+            f"{file.label} is partly UTF-8, but has bytes that are not. Pass --encoding utf-8 if "
+            "it is damaged, or else --encoding cp1252."
+        )
 
 
 def pieces(file: File, reading: Reading, size: int = 0, errors: str = MARK) -> Iterator[str]:

@@ -158,6 +158,7 @@ UNREADABLE = {
     "cut zip": (SAVED["zip"][:-30], "cut-off or damaged archive"),
     "cut parquet": (parquet()[:-30], "cut-off or damaged Parquet"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "wrong kind of file: it holds image/png"),
+    "control codes": (HEADER + "\x1b" * 9, "If it is text, pass --encoding"),
     "prose": ("Dear diary\nToday it rained\n", "wrong kind of file: it is text"),
     "page": ("<html><body>404</body></html>", "wrong kind of file: HTML or XML"),
     "ratings": (f"userId,movieId,rating,timestamp\n1,2,3,{T}\n", "has no tags column"),
@@ -199,10 +200,27 @@ def test_a_sheet_with_a_far_off_cell_is_refused(tmp_path):
     assert "spans more than 50,000,000 cells" in refusal(tmp_path / "x.xlsx")
 
 
-def test_one_broken_byte_does_not_garble_a_utf8_file(put):
-    damaged = put("x.csv", CLEAN.encode() + b"bob,r3,\xff,1700000000\n")
-    assert "line 6: a tag holds bytes that are not text" in refusal(damaged)
-    assert posts(damaged, skip_bad_rows=True) == POSTS
+@pytest.mark.parametrize("place", [0, 2, 4])
+@pytest.mark.parametrize("byte", [b"\xe9", b"\x81"])
+def test_one_broken_byte_does_not_garble_a_utf8_file(put, place, byte):
+    rows = CLEAN.encode().splitlines(keepends=True)
+    rows.insert(place + 1, b"bob,r3,%b,1700000000\n" % byte)
+    damaged = put("x.csv", b"".join(rows))
+    assert "partly UTF-8, but has bytes that are not. Pass --encoding utf-8" in refusal(damaged)
+    assert f"line {place + 2}: a tag holds bytes" in refusal(damaged, encoding="utf-8")
+    assert posts(damaged, encoding="utf-8", skip_bad_rows=True) == POSTS
+
+
+def test_windows_1252_is_not_taken_for_latin_1(put):
+    source = put("x.csv", f"{HEADER}u,r,São,{T}\nu,r,cœur’s,{T}\n", "cp1252")
+    assert posts(source)[0][3] == ["são", "cœur’s"]
+
+
+def test_xml_is_read_in_the_encoding_that_it_declares(put):
+    post = f'<posts><post href="u" description="d" tag="żółw" time="{T}"/></posts>'
+    page = '<?xml version="1.0" encoding="{}"?>' + post
+    assert posts(put("x.xml", page.format("ISO-8859-2"), "iso-8859-2"))[0][3] == ["żółw"]
+    assert "unknown encoding runes" in refusal(put("x.xml", page.format("runes")))
 
 
 def test_files_beside_anyones_tags_csv_are_counted(put):

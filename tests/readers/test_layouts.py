@@ -214,7 +214,8 @@ def test_bibsonomy_may_have_a_carriage_return_in_a_field(put, title):
 @pytest.mark.parametrize("control", ["&#x1B;", "&#8;", "&#xD83D;", "\x1b" * 9])
 def test_a_control_character_does_not_stop_a_dump(put, control):
     row = question(1, "|a|", f'OwnerUserId="5" Body="It prints {control}[0m&#xA;"')
-    assert posts(put("Posts.xml", f"<posts>\n{row}</posts>")) == [("5", "1", T, ["a"])]
+    answers = '<row Id="2" PostTypeId="2" Body="Use a pipe." />\n' * 20
+    assert posts(put("Posts.xml", f"<posts>\n{row}{answers}</posts>")) == [("5", "1", T, ["a"])]
 
 
 def test_hetrec_names_the_column_that_it_cannot_find(put):
