@@ -14,13 +14,19 @@ LINK = r"(?:://|[a-zA-Z\d]\.[a-zA-Z]{2,}(?::\d+)?[/?])[!-~\p{Latin}\p{Cyrillic}]
 # polars can't look around, so a candidate takes in whatever would rule it out.
 CANDIDATE = rf"{LINK}|[{WORD}&--\ufe0e\ufe0f]?{SIGN}[{WORD}]+(?:{SIGN}[{WORD}]*|{LINK})*"
 HASHTAG = rf"^{SIGN}(?:[{WORD}--{LETTER}]+[{LETTER}]|[{LETTER}--\ufe0f\u20e3])[{WORD}]*$"
-INLINE = r"(?i)</?(?:span|b|i|em|strong|wbr)(?:\s[^<>]*)?/?>"
-BREAK = r"""(?is)<(?:style|script)\b[^<]*|</?\w+(?:\s+[\w:-]+(?:=(?:"[^"]*"|[^\s>]+))?)*\s*/?>"""
+ATTRIBUTES = r"""(?:\s+[\w:-]+(?:=(?:"[^"]*"|'[^']*'|[^\s>]+))?)*\s*/?"""
+"""Strict, so that plain text such as `a<b #math c>d` is no markup."""
+INLINE = rf"(?i)</?(?:span|b|i|em|strong|wbr){ATTRIBUTES}>"
+BREAK = rf"(?is)<(?:style|script){ATTRIBUTES}>.*?</(?:style|script)>|</?\w+{ATTRIBUTES}>"
+ENTITY = r"&#?\w+;"
+PUNCTUATION = r"&(?:amp|lt|gt|quot|#39);"
+"""The usual entities end a hashtag just as they are, so they need no slow unescaping."""
 
 
 def hashtags(text: pl.Series) -> pl.Series:
-    text = text.str.replace_all(INLINE, "").str.replace_all(BREAK, " ")
-    escaped = text.str.contains(r"&#?\w+;").arg_true()
-    text.scatter(escaped, pl.Series(map(html.unescape, text.gather(escaped)), dtype=pl.String))
+    if text.str.contains("<", literal=True).any():
+        text = text.str.replace_all(INLINE, "").str.replace_all(BREAK, " ")
+    escaped = (text.str.count_matches(ENTITY) > text.str.count_matches(PUNCTUATION)).arg_true()
+    plain = pl.Series(map(html.unescape, text.gather(escaped)), dtype=pl.String)
     tags = pl.element().filter(pl.element().str.contains(HASHTAG)).str.slice(1)
-    return text.str.extract_all(CANDIDATE).list.eval(tags)
+    return text.clone().scatter(escaped, plain).str.extract_all(CANDIDATE).list.eval(tags)

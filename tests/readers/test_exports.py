@@ -259,6 +259,9 @@ HASHTAGS = {
     "https://x.example/a、#犬": ["犬"],
     '<p>a<a href="/t#no">#<span>owl</span></a></p><p>#b</p>c<br>#caf&eacute;': ["owl", "b", "café"],
     "<style>a {color: #fff}</style> 1 <2 #b 3> 2": ["b"],
+    "the <script> and <style> elements #js #css": ["js", "css"],
+    "if a<b then #math c>d #x": ["math", "x"],
+    "#r&amp;d &lt;#tea&gt; #ann&#39;s #caf&#233;": ["r", "tea", "ann", "café"],
 }  # fmt: skip
 
 
