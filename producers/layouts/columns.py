@@ -17,7 +17,7 @@ def _with_ids(names: str) -> list[str]:
     return [name + suffix for name in names.split() for suffix in ("id", "", "name")]
 
 
-ADDED = ["adddate", "dateadded", "timeadded", "addedat", "addedon", "added"]
+ADDED = ["adddate", "dateadded", "timeadded", "addedat", "addedon"]
 # The likelier name comes first. Letter case, spaces and punctuation don't count.
 USUAL_NAMES = {
     "user": [*_with_ids("user owneruser owner author account member customer tagger creator"),
@@ -29,9 +29,9 @@ USUAL_NAMES = {
     "tags": ["spellings", "tags", "tag", "tagname", "tagnames", "tagvalue", "tagtext", "taglist",
              "keywords", "keyword", "labels", "label", "hashtags", "hashtag", "tagid", "tagids"],
     "time": ["timestamp", "datetime", "time", "taggedat", *ADDED, "date", "createdat", "created",
-             "creationdate", "createdutc", "createdon", "createdtime", "datecreated", "postedat",
-             "posted", "publishedat", "published", "timestampms", "timems", "unixtime",
-             "unixtimestamp", "epoch", "ts", "when"],
+             "creationdate", "createdutc", "createdon", "createdtime", "datecreated", "added",
+             "postedat", "posted", "publishedat", "published", "timestampms", "timems",
+             "unixtime", "unixtimestamp", "epoch", "ts", "when"],
     "title": ["title", "headline", "subject"],
     "hashtags": ["fulltext", "text", "tweet", "message", "caption", "content", "body"],
     **{it: [it.replace("_", "")] for it in [*PRIVACY, "held_out", "simulated", "last_row_time"]},

@@ -85,11 +85,7 @@ def _bookmarks(file: File, head: str, reading: Reading) -> SourceTable:
     if ends.count("") > ends.count("/"):
         reading.reject(file.label, "the file is cut off")
     keys = {"href", "add_date", "tags"}.union(*links)
-    cells = [cell.strip() for link in links if (cell := link.get("tags"))]
-    table = records.table([(range(1, len(links) + 1), links)], keys, file.label, head, reading)
-    if (spaces := "".join(cells).count(" ")) and "," not in "".join(cells):
-        if spaces > len(cells):  # more words than one tag tends to have
-            reading.note("tags divided by spaces (else pass --tag-separator none)")
-            return replace(table, layout=replace(table.layout, tag_separator="space"))
+    cells = "".join(link.get("tags", "").strip() for link in links)
+    if " " in cells and "," not in cells and not reading.options.tag_separator:
         reading.note("one tag a bookmark (else pass --tag-separator space)")
-    return table
+    return records.table([(range(1, len(links) + 1), links)], keys, file.label, head, reading)

@@ -1,4 +1,7 @@
-"""From times, as tables hold them, to Unix seconds. A time without a zone is in UTC."""
+"""From times, as tables hold them, to Unix seconds. A time without a zone is in UTC.
+
+dateutil could not replace this: it was 16 times slower, and misread GMT+0100 and EST.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -11,12 +14,12 @@ from tagreuse_state.limits import LATEST_TIME
 
 DAY = 86_400
 SPREADSHEET_1970 = 25_569
-YEARS = (1500, 2200)
+YEARS = (1000, 2200)
+USUAL_YEARS = (1500, 2200)
 GUESSES = {
     (SPREADSHEET_1970, 73_051): ("days", "a spreadsheet's day numbers (else pass --time-unit s)"),
     (19e6, 22e6): ("dates", "YYYYMMDD (else pass --time-unit s)"),
     (19e12, 22e12): ("dates", "YYYYMMDDhhmmss"),
-    (0, 365 * DAY): ("by size", "Unix seconds, which puts them in 1970"),
 }
 """If all of a table's numbers lie in one of these spans, what they count and what to say."""
 YEAR_1000 = -30_610_224_000
@@ -55,6 +58,8 @@ class Times:
     """The layout's own unit, if it has one."""
     ends: list[float] = field(default_factory=list)
     """The least and the greatest number so far."""
+    lead_of_years: int = 0
+    """How many more of the numbers so far are usual years than are not."""
 
     def observe(self, values: pl.Series) -> pl.Series:
         """The values that are numbers. Unless the user says, all of them settle what they count."""
@@ -62,6 +67,7 @@ class Times:
         if numbers.count() and not self.reading.options.time_unit:
             ends: list[Any] = [numbers.min(), numbers.max(), *self.ends]
             self.ends = [min(ends), max(ends)]
+            self.lead_of_years += 2 * int(numbers.is_between(*USUAL_YEARS).sum()) - numbers.count()
         return numbers
 
     def _guess(self) -> tuple[str, str] | None:
@@ -73,12 +79,15 @@ class Times:
         return None
 
     def _has_years(self) -> bool:
-        """Beside smaller numbers, 2012 is just a count."""
-        return not self.usual_unit and bool(self.ends) and YEARS[0] <= self.ends[0] <= YEARS[1]
+        """Beside smaller numbers 2012 is just a count, unless they are a few early years."""
+        if self.usual_unit or not self.ends or self.ends[0] > YEARS[1]:
+            return False
+        return self.ends[0] >= YEARS[0] or (self.ends[1] <= YEARS[1] and self.lead_of_years > 0)
 
     def undecided(self) -> bool:
         """Whether a later number could change what those so far mean."""
-        return bool(self._guess()) or self._has_years()
+        all_small = bool(self.ends) and self.ends[1] <= YEARS[1]
+        return bool(self._guess()) or self._has_years() or all_small
 
     def seconds(self, values: pl.Series, numbers: pl.Series) -> pl.Series:
         """Null where a value is no time."""
@@ -102,6 +111,8 @@ class Times:
         if unit == "days":
             seconds = ((value - SPREADSHEET_1970) * DAY).round(3)
         elif unit == "by size":
+            if numbers.is_between(0, 365 * DAY).any():
+                self.reading.note("small times as Unix seconds, which puts them in 1970")
             # From 1973 to 2200, the ranges of the four units don't meet.
             seconds = pl.when(value.abs() < 1e11).then(value)
             for per_second in (1e3, 1e6, 1e9):

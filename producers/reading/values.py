@@ -14,9 +14,11 @@ from producers.reading.text import MARK, UNDECODABLE
 
 NAME_KEYS = ["name", "tag", "text", "title", "label", "id"]
 """Where an object has its text, as in `"tags": [{"name": "a"}]`."""
-UNIQUE_KEYS = ["acct", "login", "username", "userName", "screen_name", "screenName", "handle",
-               "id", "id_str", "user_id", "userId", "account_id", "accountId", "uid", "uuid", "did",
-               "email", "url", "uri", "name"]  # fmt: skip
+UNIQUE_KEYS = [
+    *["acct", "login", "username", "userName", "screen_name", "screenName", "handle"],
+    *["id", "id_str", "_id", "$oid", "pk", "user_id", "userId", "account_id", "accountId"],
+    *["uid", "uuid", "guid", "did", "email", "url", "uri", "name"],
+]
 """What an account or a resource is known by. Two may well have one display name."""
 
 
@@ -56,7 +58,8 @@ def _texts(items: Any) -> list[str | None]:
 
 
 def _identity(value: dict[str, Any]) -> Any:
-    return next((value[key] for key in UNIQUE_KEYS if value.get(key) not in (None, "")), None)
+    found = next((value[key] for key in UNIQUE_KEYS if value.get(key) not in (None, "")), None)
+    return _identity(found) if type(found) is dict else found  # as in "_id": {"$oid": ...}
 
 
 def _text(value: Any) -> str | None:

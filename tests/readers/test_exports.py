@@ -127,11 +127,11 @@ def test_markup_in_a_title_or_note_swallows_nothing(put):
     assert read(put("x.html", page)).posts["title"].to_list() == ["On & co", "Tea"]
 
 
-def test_a_bookmark_export_without_commas_may_divide_its_tags_by_spaces(put, notes):
-    assert posts(put("x.html", netscape("a b c", "a d")))[1][3] == ["a", "d"]
-    assert posts(put("x.html", netscape("a b c", "a d", "e,f")))[1][3] == ["a d"]
-    assert posts(put("x.html", netscape("slow food", "tea")))[0][3] == ["slow food"]
+def test_spaces_divide_a_bookmarks_tags_only_on_request(put, notes):
+    source = put("x.html", netscape("things to read", "new york city"))
+    assert posts(source)[0][3] == ["things to read"]
     assert "--tag-separator space" in notes.text
+    assert posts(source, tag_separator="space")[0][3] == ["things", "to", "read"]
 
 
 ARCHIVES = {
@@ -243,6 +243,8 @@ def test_the_author_of_a_work_is_not_its_tagger():
     "accounts",
     [
         [{"name": "Sam", "id": 1}, {"name": "Sam", "id": 2}],
+        [{"name": "Sam", "pk": 1}, {"name": "Sam", "pk": 2}],
+        [{"name": "Sam", "_id": {"$oid": "1"}}, {"name": "Sam", "_id": {"$oid": "2"}}],
         [{"username": "sam", "acct": "1"}, {"username": "sam", "acct": "2"}],
     ],
 )
@@ -268,3 +270,7 @@ HASHTAGS = {
 @pytest.mark.parametrize("text", HASHTAGS)
 def test_hashtags_are_found_in_any_script_and_in_html(text):
     assert posts(pl.DataFrame({"text": [text], "time": T}))[0][3] == HASHTAGS[text]
+
+
+def test_a_flag_named_added_is_not_the_time():
+    assert posts(pl.DataFrame({"tag": "a", "added": 1, "created_at": T}))[0][2] == T

@@ -86,7 +86,7 @@ def test_what_is_no_time_is_named(written, cause):
 
 
 def test_a_bare_year_is_no_unix_time():
-    for others in (["1999"], ["2023-11-14"], [str(T)]):
+    for others in (["1999"], ["1492"], ["800", "1999"], ["2023-11-14"], [str(T)]):
         assert "row 1: '2012' is a year, not a time" in refusal(frame("2012", *others))
     assert times(2012, time_unit="s") == [2012]
     assert times(2012, 5) == [2012, 5]
