@@ -1,15 +1,15 @@
 """Tells from a table's header which column holds what."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from producers.layouts.exports import EXPORTS, Export
+from producers.layouts.exports import EXPORTS, TAGS_OF_TOOTS, Export
 from producers.options import LoadOptions
-from producers.reading.privacy import PRIVACY
-from producers.reading.table import Reading, SourceTable
+from producers.reading.privacy import privacy_of
+from producers.reading.table import Reading, SourceTable, simplified
 from tagreuse_state.errors import TagreuseError
 
 
@@ -25,7 +25,7 @@ USUAL_NAMES = {
     "resource": [*_with_ids("resource item"), "url", "href", "link", "uri",
                  *_with_ids("movie artist bookmark document doc article paper photo image book"),
                  *_with_ids("product track song video question object page"),
-                 "postid", "tweetid", "contentid"],
+                 "postid", "tweetid", "contentid", "weburl"],
     "tags": ["spellings", "tags", "tag", "tagname", "tagnames", "tagvalue", "tagtext", "taglist",
              "keywords", "keyword", "labels", "label", "hashtags", "hashtag", "tagid", "tagids"],
     "time": ["timestamp", "datetime", "time", "taggedat", *ADDED, "date", "createdat", "created",
@@ -34,16 +34,14 @@ USUAL_NAMES = {
              "unixtime", "unixtimestamp", "epoch", "ts", "when"],
     "title": ["title", "headline", "subject"],
     "hashtags": ["fulltext", "text", "tweet", "message", "caption", "content", "body"],
-    **{it: [it.replace("_", "")] for it in [*PRIVACY, "held_out", "simulated", "last_row_time"]},
+    **{it: [it.replace("_", "")] for it in ["held_out", "simulated", "last_row_time"]},
 }  # fmt: skip
 ONE_TAG = {"tag", "tagname", "tagvalue", "tagtext", "keyword", "label", "hashtag", "tagid"}
-OF_WORKS = {*ADDED, *_with_ids("book paper"), "isbn", "isbn13", "issn", "doi", "publisher",
-            "journal", "abstract", "pages", "publicationyear", "dateread"}  # fmt: skip
+AUTHORS = _with_ids("author creator")
+TAGGERS = set(USUAL_NAMES["user"]) - set(AUTHORS)
+OF_WORKS = {"isbn", "isbn13", "issn", "doi", "journal", "publicationyear", "dateread"}
 """Beside one of these, an author wrote the thing that was tagged, and did not tag it."""
-
-
-def simplified(name: str) -> str:
-    return re.sub(r"\s\(.*\)$|[\W_]", "", name.strip().casefold())
+PERHAPS_OF_WORKS = {*_with_ids("book paper"), "publisher", "abstract", "pages"}
 
 
 def chosen_names(options: LoadOptions) -> dict[str, str]:
@@ -58,10 +56,24 @@ def chosen_names(options: LoadOptions) -> dict[str, str]:
     return {role: str(name) for role, name in names.items() if name is not None}
 
 
-def _export(header: Sequence[str], head: str) -> Export:
+def _export(header: Sequence[str], options: LoadOptions, head: str) -> Export:
     keys = set(map(simplified, header))
-    fitting = (it for it in EXPORTS if keys >= set(it.signs.split()) and re.match(it.head, head))
+    users = USUAL_NAMES["user"] if _authors_tag(keys) else TAGGERS
+    has_users = options.user_column or keys.intersection(users)
+    possible = (it for it in EXPORTS if not (it.userless and has_users))
+    fitting = (it for it in possible if keys >= set(it.signs.split()) and re.match(it.head, head))
     return next(fitting, Export(""))
+
+
+def _authors_tag(keys: Set[str]) -> bool | None:
+    """Whether an author is the one who tagged. None if the columns leave that open."""
+    if keys & {*OF_WORKS, "bookshelves", "manualtags"}:
+        return False
+    if keys & {"authorid", "creatorid"}:  # an account's
+        return True
+    # Titles without ids, or with the day that each was added, may be someone's reading list.
+    listed = "title" in keys and (keys & set(ADDED) or not keys & set(USUAL_NAMES["resource"]))
+    return None if listed or keys & PERHAPS_OF_WORKS else True
 
 
 def recognise(header: Sequence[str], options: LoadOptions, head: str = "") -> dict[str, int]:
@@ -69,22 +81,23 @@ def recognise(header: Sequence[str], options: LoadOptions, head: str = "") -> di
     keys = {simplified(name): place for place, name in reversed(list(enumerate(header)))}
     places: dict[str, int] = {}
     chosen = chosen_names(options)
-    for role, name in {**_export(header, head).columns, **chosen}.items():
+    for role, name in {**_export(header, options, head).columns, **chosen}.items():
         if name in header:
             places[role] = header.index(name)
         elif simplified(name) and simplified(name) in keys:
             places[role] = keys[simplified(name)]
         elif name.isdecimal() and 1 <= int(name) <= len(header):
             places[role] = int(name) - 1
-    if keys.keys() & OF_WORKS:
-        keys = {key: at for key, at in keys.items() if not key.startswith(("author", "creator"))}
+    if not _authors_tag(keys.keys()):
+        keys = {key: place for key, place in keys.items() if key not in AUTHORS}
     for role, names in USUAL_NAMES.items():
         free = [keys[name] for name in names if name in keys and keys[name] not in places.values()]
         if free and role not in chosen:
             places.setdefault(role, free[0])
     if "tags" in places and "hashtags" in places:
         del places["tags" if "hashtags" in chosen else "hashtags"]
-    return places
+    unused = ((name, place) for place, name in enumerate(header) if place not in places.values())
+    return places | {name: place for name, place in unused if privacy_of(name)}
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,7 @@ class Roles:
         left_out = dict(self.export.left_out)
         if self.names["time"] and rows.schema["time"] == pl.String:  # files joined end to end
             left_out["repeated header(s)"] = pl.col("time") == self.names["time"]
-        derived = [it for it in self.export.derived if it.meta.output_name() in rows]
+        derived = [it for it in self.export.derived if "tags" in rows or it is not TAGS_OF_TOOTS]
         if "spare" in rows:
             known = (pl.col(it).cast(pl.String).replace("", None) for it in ("^resource$", "spare"))
             derived.append(pl.coalesce(known).alias("resource"))
@@ -120,7 +133,7 @@ class Roles:
 def roles(header: Sequence[str], label: str, reading: Reading, head: str = "") -> Roles:
     """As `recognise`, or an error that says what is missing. Only records come with a `head`."""
     listed = ", ".join(name[:40] for name in header[:30] if name)
-    export, chosen = _export(header, head), chosen_names(reading.options)
+    export, chosen = _export(header, reading.options, head), chosen_names(reading.options)
     paths = (name for name in (*export.columns.values(), *chosen.values()) if name not in header)
     header = [*header, *(path for path in paths if head and path.partition(".")[0] in header)]
     places = recognise(header, reading.options, head)
@@ -142,6 +155,8 @@ def roles(header: Sequence[str], label: str, reading: Reading, head: str = "") -
         places |= {"date": keys.index("date"), "time": keys.index("time")}
     if not export.name:
         _describe({role: header[at] or f"column {at + 1}" for role, at in places.items()}, reading)
+        if "user" not in places and not reading.options.user:
+            _explain_one_user(header, label, reading)
     if "tags" in places and keys[places["tags"]] in ONE_TAG and not export.tag_separator:
         places["tag"] = places.pop("tags")
     return Roles(places, {role: header[at] for role, at in places.items()}, export, label, reading)
@@ -150,10 +165,19 @@ def roles(header: Sequence[str], label: str, reading: Reading, head: str = "") -
 def _describe(names: dict[str, str], reading: Reading) -> None:
     renamed = (it for it in names if len({simplified(n).rstrip("s") for n in (it, names[it])}) > 1)
     reading.note(", ".join(f"{role} from {names[role]}" for role in renamed))
-    if "user" not in names and not reading.options.user:
-        reading.note("one user's, named after the file (else pass --user or --user-column)")
     if "resource" not in names:
         reading.note("each row is its own resource (else pass --resource-column)")
+
+
+def _explain_one_user(header: Sequence[str], label: str, reading: Reading) -> None:
+    authors = [name for name in header if simplified(name) in AUTHORS]
+    if authors and _authors_tag(set(map(simplified, header))) is None:
+        raise TagreuseError(
+            f"{label}: can't tell whether '{authors[0]}' is who tagged or who made the work. Pass "
+            f"--user-column '{authors[0]}', or --user NAME if the tags are all one person's."
+        )
+    ignored = f", as {authors[0]} is taken for the work's" if authors else ""
+    reading.note(f"one user's, named after the file{ignored} (else pass --user or --user-column)")
 
 
 def _with_one_time(batch: pl.DataFrame) -> pl.DataFrame:

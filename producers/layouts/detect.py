@@ -1,26 +1,26 @@
 """Tells which files make up a source, and which layout each has."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from producers.layouts import bibsonomy, frames, markup, records, research, separated, tagrec
-from producers.layouts.columns import simplified
-from producers.layouts.exports import EXPORTS
+from producers.layouts.exports import EXPORTS, TWEETS
 from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
 from producers.reading.files import COMPRESSIONS, ZIP_SIGNATURE, File, contents, plain
-from producers.reading.table import Layout, Reading, SourceTable
+from producers.reading.table import Layout, Reading, SourceTable, simplified
 from tagreuse_state.errors import TagreuseError
 
 OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 MAIN_FILES = [*research.HETREC, "tas", "tags.dat", "tags.csv", "posts.xml"]
 """Where a published dataset keeps its tags, among its other files."""
+PROTECTION = "protected-history.js"
 SIDE_FILES = ["tags.dat", "artists.dat", "bookmarks.dat", "movies.dat", "movies.csv", "bookmark",
-              "bibtex", *research.HETREC]  # fmt: skip
+              "bibtex", *research.HETREC, PROTECTION]  # fmt: skip
 DATA_FILE = re.compile(
     r"(?!(readme|licen[cs]e|copying|notice|changelog|_success)\b)"
     r"([^.]*|.*\.([ct]sv|txt|dat|jsonl?|ndjson|parquet|xlsx?|ods|html?|xml)|tweets?\.js)"
@@ -35,6 +35,8 @@ class Source:
     folder: Folder
     """What lies beside them."""
     is_split: bool = False
+    protections: Sequence[File] = ()
+    """Where Twitter's archives among them say whether an account is protected."""
 
 
 def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
@@ -54,7 +56,7 @@ def find(path: Path, opened: ExitStack, reading: Reading) -> Source:
     file, folder = File.at(path), {file.name: file for file in beside}
     if file.name == "tags.dat":  # in HetRec, that is only the list of their names
         file = next((folder[name] for name in research.HETREC if name in folder), file)
-    return Source([file], folder)
+    return Source([file], folder, protections=[it for it in beside if it.name == PROTECTION])
 
 
 def split_paths(path: Path) -> tuple[Path, Path]:
@@ -108,7 +110,8 @@ def _choose(files: list[File], path: Path, reading: Reading) -> Source:
         if len(data) > 2:
             raise TagreuseError(f"{path} holds several splits. Name the _train file of one.")
     reading.skip("other file(s)", len(files) - len(data))
-    return Source(data, {}, is_split and not reading.options.ignore_split)
+    protections = [file for file in files if file.name == PROTECTION]
+    return Source(data, {}, is_split and not reading.options.ignore_split, protections)
 
 
 def _without_extras(files: list[File], name: str) -> list[File]:
@@ -128,8 +131,19 @@ def tables_of(source: Source, reading: Reading) -> Iterator[SourceTable]:
         table, owner = _table(file, source.folder, reading), str(file.plain.with_suffix(""))
         if source.is_split:
             table, owner = replace(table, held_out=place == 1), re.sub("_?(train|test)$", "", owner)
+        if table.layout.name == TWEETS.name and _is_protected(file, source, reading):
+            reading.note("a protected account's, so private")
+            table = replace(table, layout=replace(table.layout, private=True))
         owner = file.owner or owner or "user"
         yield replace(table, owner=owner.encode(errors="replace").decode())
+
+
+def _is_protected(tweets: File, source: Source, reading: Reading) -> bool:
+    """Whether the account's latest change was to protect it."""
+    histories = (it for it in source.protections if it.path.parent == tweets.path.parent)
+    entries = [entry for it in histories for entry in records.entries_of(it, reading)]
+    changes = [(str(it.get("protectedAt")), it.get("action") != "Unprotect") for it in entries]
+    return max(changes, default=("", False))[1]
 
 
 def _table(file: File, folder: Folder, reading: Reading) -> SourceTable:

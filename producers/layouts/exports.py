@@ -1,4 +1,4 @@
-"""The apps' exports that load with no option. The first that fits a file is taken."""
+"""The apps' exports that load with no option."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,63 +21,136 @@ class Export(Layout):
     derived: Sequence[pl.Expr] = ()
     archive: tuple[str, str] | None = None
     """Patterns for a file that marks its archive, and for the files there that have the tags."""
+    userless: bool = False
+    """Whether a column of users shows that a table is something else."""
 
 
-DOTTED = r"(?:^|\s)\."
-PINBOARD = Export("Pinboard bookmarks", "space", hidden=DOTTED, columns={"title": "description"})
+SENT_TO_SOMEONE = r"(?:^|\s)for:"
+DOTTED_OR_SENT = rf"(?:^|\s)\.|{SENT_TO_SOMEONE}"
+# Delicious's exports may look just like Pinboard's or a browser's, so its rules hold in those too.
+PINBOARD = Export(
+    "Pinboard bookmarks",
+    tag_separator="space",
+    markers="^system:",
+    hidden=DOTTED_OR_SENT,
+    columns={"title": "description"},
+    userless=True,
+)
 NETSCAPE = Export(
-    "Netscape bookmarks", ",", r"^linkding:bookmarks\.archived$|^system:unfiled$", head=r"\s*<"
+    "Netscape bookmarks",
+    signs="href adddate",
+    head=r"\s*<",
+    tag_separator=",",
+    markers=r"^linkding:bookmarks\.archived$|^system:(?:unfiled$|filetype:|media:)",
+    hidden=SENT_TO_SOMEONE,
 )
 QUESTIONS = Export(
-    "Stack Exchange posts", STACK_EXCHANGE, signs="posttypeid owneruserid", head=r"\s*<",
-    columns={"user": "OwnerUserId", "resource": "Id", "time": "CreationDate", "tags": "Tags",
-             "title": "Title", "kind": "PostTypeId"},
-    left_out={"answer(s) and wiki page(s)": pl.col("kind").str.strip_chars().ne_missing("1"),
-              "question(s) without an owner": pl.col("user").fill_null("") == ""},
-)  # fmt: skip
+    "Stack Exchange posts",
+    signs="posttypeid owneruserid",
+    head=r"\s*<",
+    tag_separator=STACK_EXCHANGE,
+    columns={"user": "OwnerUserId", "resource": "Id", "kind": "PostTypeId"},
+    left_out={
+        "answer(s) and wiki page(s)": pl.col("kind").str.strip_chars().ne_missing("1"),
+        "question(s) without an owner": pl.col("user").fill_null("") == "",
+    },
+)
 ISSUES = Export(
-    "GitHub issues", columns={"resource": "html_url", "spare": "url"},
+    "GitHub issues",
+    signs="labels htmlurl user",
+    columns={"resource": "html_url", "spare": "url"},
     left_out={"issue(s) without an author": pl.col("user").cast(pl.String).fill_null("") == ""},
-)  # fmt: skip
-# Mastodon lists mentions and emoji among the tags, and shows others only what is to the public.
-HASHTAGS = pl.col("tags").cast(pl.List(pl.String)).list.eval(pl.element().str.extract("^#(.*)"))
-TO_ALL = pl.col("visibility").cast(pl.String).str.contains(r"(?:^|[#:'])Public\b")
+)
+TWEETS = Export(
+    "a Twitter archive",
+    head=r"window\.YTD\.",
+    columns={"resource": "id"},
+    left_out={"retweet(s)": pl.col("hashtags").str.starts_with("RT @")},
+    archive=(r"(?:data/tweets?|account)\.js", r"(?:data/)?tweets?(?:-part\d+)?\.js"),
+)
+OUR_OWN = Export("JSON Lines", time_unit="by size", verbatim=True)
+"""Known by its rows, and so not in the table."""
 
+# Mastodon lists mentions and emoji among the tags, and shows others only what is to the public.
+HASHTAG = pl.element().str.extract("^#(.*)").drop_nulls()
+TAGS_OF_TOOTS = pl.col("tags").cast(pl.List(pl.String)).list.eval(HASHTAG)
+ADDRESSEES = pl.col(r"^(activity|post)\.visibility$").cast(pl.String)
+TO_ALL = ADDRESSEES.str.contains(r"(?:^|[#:'])Public\b")
+
+# The first that fits is taken, so a special case must come before the export that it resembles.
 EXPORTS = [
     QUESTIONS,
-    Export("JSON Lines", time_unit="by size", verbatim=True, signs="user resource tags time",
-           head=r'\s*\{(?:[^\[\n"]|"(?:[^"\\]|\\.)*")*?"tags": *\['),  # as tagreuse exports them
-    Export("Pocket bookmarks", ",", signs="href timeadded", columns={"time": "time_added"}),
-    Export("Pocket bookmarks", "|", signs="url timeadded status",
-           archive=(r"part_0+\.csv", r"part_\d+\.csv")),
-    Export("Raindrop bookmarks", ",", signs="url excerpt created cover"),
-    Export("linkding bookmarks", signs="url tagnames dateadded"),
-    Export("Shaarli bookmarks", hidden=DOTTED, signs="url shorturl private"),
-    replace(NETSCAPE, hidden=DOTTED, signs="href adddate",
-            head=r"(?is)(?:(?!<d[lt]).)*?(?:pinboard|shaarli)"),
-    replace(NETSCAPE, signs="href adddate"),
-    replace(PINBOARD, name="Delicious bookmarks", markers="^system:", hidden="^for:", signs="href",
-            head=r"(?s).{,500}<posts\b[^>]*\s(?:update|total)="),
+    Export(
+        "Pocket bookmarks",
+        signs="href timeadded",
+        tag_separator=",",
+        columns={"time": "time_added"},
+        userless=True,
+    ),
+    Export(
+        "Pocket bookmarks",
+        signs="url timeadded status",
+        tag_separator="|",
+        archive=(r"part_0+\.csv", r"part_\d+\.csv"),
+        userless=True,
+    ),
+    Export(
+        "Raindrop bookmarks", signs="url excerpt created cover", tag_separator=",", userless=True
+    ),
+    Export("linkding bookmarks", signs="url tagnames dateadded", userless=True),
+    Export("Shaarli bookmarks", signs="url shorturl private", hidden=DOTTED_OR_SENT, userless=True),
+    replace(NETSCAPE, head=r"(?is)(?:(?!<d[lt]).)*?(?:pinboard|shaarli)", hidden=DOTTED_OR_SENT),
+    NETSCAPE,
+    replace(
+        PINBOARD,
+        name="Delicious bookmarks",
+        signs="href",
+        head=r"(?s).{,500}<posts\b[^>]*\s(?:update|total)=",
+        hidden=SENT_TO_SOMEONE,
+    ),
     replace(PINBOARD, signs="href extended"),
-    replace(PINBOARD, signs="href description", head=r'\s*(?:<|\[\s*\{(?![^{}]*"user))'),
-    Export("Goodreads books", ",", "^(?:to-read|currently-reading|read)$",
-           signs="bookid bookshelves", columns={"tags": "Bookshelves"}),
-    Export("Zotero items", ";", signs="manualtags dateadded",
-           columns={"tags": "Manual Tags", "spare": "Key"}),
-    Export("Letterboxd entries", ",", signs="letterboxduri",
-           columns={"resource": "Letterboxd URI", "title": "Name", "spare": "Name"},
-           archive=(r"watched\.csv", r"(?:diary|reviews)\.csv")),
-    Export("a Mastodon outbox", personal=True, signs="type actor object published",
-           columns={"user": "actor", "resource": "object.id", "tags": "object.tag",
-                    "visibility": "object.to", "kind": "type"},
-           left_out={"boost(s)": pl.col("kind").cast(pl.String) == "Announce"},
-           derived=[HASHTAGS.list.drop_nulls(),
-                    TO_ALL.replace_strict({True: "public", False: "private"}, default=None)],
-           archive=(r"actor\.json", r"outbox\.json")),
-    Export("a Twitter archive", head=r"window\.YTD\.", columns={"resource": "id"},
-           left_out={"retweet(s)": pl.col("hashtags").str.starts_with("RT @")},
-           archive=(r"(?:data/tweets?|account)\.js", r"(?:data/)?tweets?(?:-part\d+)?\.js")),
-    Export("tweets", signs="idstr user", columns={"protected": "user.protected"}),
-    replace(ISSUES, signs="labels htmlurl user"),
-    replace(ISSUES, signs="labels number author", columns={"spare": "number"}),
-]  # fmt: skip
+    replace(PINBOARD, signs="href description", head=r"\s*[<\[]"),
+    Export(
+        "Goodreads books",
+        signs="bookid bookshelves",
+        tag_separator=",",
+        markers="^(?:to-read|currently-reading|read)$",
+        columns={"tags": "Bookshelves"},
+    ),
+    Export(
+        "Zotero items",
+        signs="manualtags dateadded",
+        tag_separator=";",
+        columns={"tags": "Manual Tags", "spare": "Key"},
+    ),
+    Export(
+        "Letterboxd entries",
+        signs="letterboxduri",
+        tag_separator=",",
+        columns={"resource": "Letterboxd URI", "title": "Name", "spare": "Name"},
+        archive=(r"watched\.csv", r"(?:diary|reviews)\.csv"),
+    ),
+    Export(
+        "a Mastodon outbox",
+        signs="type actor object published",
+        personal=True,
+        columns={
+            "user": "actor",
+            "resource": "object.id",
+            "tags": "object.tag",
+            "kind": "type",
+            "activity.visibility": "to",
+            "post.visibility": "object.to",
+        },
+        left_out={"boost(s)": pl.col("kind").cast(pl.String) == "Announce"},
+        derived=[
+            TAGS_OF_TOOTS,
+            TO_ALL.replace_strict({True: "public", False: "private"}, default=None),
+        ],
+        archive=(r"actor\.json", r"outbox\.json"),
+    ),
+    replace(TWEETS, head=r"window\.YTD\.(?:twitter_circle|deleted)", private=True),
+    TWEETS,
+    ISSUES,
+    replace(ISSUES, signs="labels number author", columns={"user": "author", "spare": "number"}),
+]

@@ -8,16 +8,27 @@ import polars as pl
 
 from producers.layouts import columns
 from producers.reading.files import File
+from producers.reading.privacy import privacy_of
 from producers.reading.table import BATCH_ROWS, Reading, SourceTable
-from producers.reading.values import series
+from producers.reading.values import nested_privacy, series
 from tagreuse_state.errors import TagreuseError
 
 DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def _named(rows: pl.LazyFrame, roles: columns.Roles) -> pl.LazyFrame:
-    named = rows.select(pl.nth(place).alias(role) for role, place in roles.places.items())
-    return named.with_row_index("line", 1)
+    named = {role: pl.nth(place) for role, place in roles.places.items()}
+    for place, (name, dtype) in enumerate(rows.collect_schema().items()):
+        named.update(_struct_privacy(pl.nth(place), name, dtype))
+    return rows.select(**named).with_row_index("line", 1)
+
+
+def _struct_privacy(cells: pl.Expr, name: str, dtype: object) -> Iterator[tuple[str, pl.Expr]]:
+    for field in dtype.fields if isinstance(dtype, pl.Struct) else ():
+        path, inner = f"{name}.{field.name}", cells.struct.field(field.name)
+        if privacy_of(path):
+            yield path, inner
+        yield from _struct_privacy(inner, path, field.dtype)
 
 
 def parquet(file: File, reading: Reading) -> SourceTable:
@@ -49,6 +60,9 @@ def frame(source: Any, reading: Reading) -> SourceTable:
         source = source.reset_index(levels) if levels else source
         roles = columns.roles([str(name) for name in source.columns], "The frame", reading)
         cells = {role: from_pandas(source.iloc[:, at], role) for role, at in roles.places.items()}
+        for name, column in source.items():
+            objects = column.tolist() if column.dtype == object else []
+            cells |= {it.name: it for it in nested_privacy(objects, str(name))}
         kind, rows = "a pandas frame", pl.DataFrame(cells).with_row_index("line", 1)
     return roles.table(kind, rows.iter_slices(BATCH_ROWS), "row")
 

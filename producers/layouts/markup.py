@@ -31,7 +31,7 @@ ESCAPED = rb"&#(?:x0*(?i:[0-8bcef]|1[\da-f]|d[89a-f]\w\w|fff[ef])|0*(?:[0-8]|1[1
 def read(file: File, head: str, reading: Reading) -> SourceTable:
     if re.search(r"<(!DOCTYPE\s+)?posts\b", head[:1000]):
         parts: Iterable[Part] = _elements(file, reading)
-        keys = set(QUESTIONS.columns.values())
+        keys = {*QUESTIONS.columns.values(), "CreationDate", "Tags", "Title"}
         if re.search(r"<post\s", head):  # one person's bookmarks, so they fit in memory
             keys = records.keys_of(parts := list(parts))
         return records.table(parts, keys, file.label, head, reading)

@@ -14,10 +14,12 @@ import msgspec
 import polars as pl
 
 from producers.layouts import columns
+from producers.layouts.exports import OUR_OWN
 from producers.reading import text
 from producers.reading.files import File
-from producers.reading.table import Reading, SourceTable
-from producers.reading.values import series
+from producers.reading.privacy import privacy_of
+from producers.reading.table import Reading, SourceTable, simplified
+from producers.reading.values import nested_privacy, series
 from tagreuse_state.errors import TagreuseError
 
 Record = dict[str, Any]
@@ -26,6 +28,7 @@ Part = tuple[Sequence[int], list[Record]]
 PROBLEM = "\0"
 """The only key of a record that stands for a malformed one."""
 MALFORMED = (msgspec.DecodeError, RecursionError, UnicodeError)
+OUR_KEYS = {"user", "resource", "tags", "time"}
 TWITTERS_START = re.compile(r"\Awindow\.YTD\.[\w.]+\s*=")
 
 
@@ -38,24 +41,34 @@ def table(
 ) -> SourceTable:
     alike: dict[str, list[str]] = {}  # records may differ in a key's letter case
     for key in sorted(keys or ["tags", "time"]):
-        alike.setdefault(columns.simplified(key), []).append(key)
-    found = columns.roles([names[0] for names in alike.values()], label, reading, head)
+        alike.setdefault(key if privacy_of(key) else simplified(key), []).append(key)
+    spellings = {names[0]: names for names in alike.values()}
+    found = columns.roles(list(spellings), label, reading, head)
 
-    def values(records: list[Record], name: str) -> list[Any]:
-        outer, _, inner = (name, "", "") if name in keys else name.partition(".")
+    def values(records: list[Record], names: list[str]) -> list[Any]:
         cells: Iterable[Any] = repeat(None)
-        for key in reversed(alike[columns.simplified(outer)]):
+        for key in reversed(names):
             cells = map(dict.get, records, repeat(key), cells)
-        return [it.get(inner) if type(it) is dict else None for it in cells] if inner else [*cells]
+        return [*cells]
 
     def frame(lines: Sequence[int], records: list[Record]) -> pl.DataFrame:
-        cells = {role: series(values(records, name), role) for role, name in found.names.items()}
-        if any(problems := list(map(dict.get, records, repeat(PROBLEM)))):
+        fields = {name: values(records, names) for name, names in spellings.items()}
+        cells = {role: series(_at(fields, name), role) for role, name in found.names.items()}
+        for name, column in fields.items():
+            cells |= {it.name: it for it in nested_privacy(column, name)}
+        if any(problems := values(records, [PROBLEM])):
             cells["problem"] = series(problems)
         return pl.DataFrame({"line": pl.Series(lines, dtype=pl.UInt32), **cells})
 
     batches = (frame(*part) for part in parts if part[0])
     return found.table("XML" if head.lstrip().startswith("<") else "JSON", batches)
+
+
+def _at(fields: dict[str, list[Any]], path: str) -> list[Any]:
+    if path in fields:
+        return fields[path]
+    outer, _, inner = path.partition(".")
+    return [it.get(inner) if type(it) is dict else None for it in fields[outer]]
 
 
 def read(file: File, head: str, reading: Reading) -> SourceTable:
@@ -65,13 +78,28 @@ def read(file: File, head: str, reading: Reading) -> SourceTable:
         or (first.strip() != "{" and re.match(r"\s*\{", rest))
     ):
         keys = keys_of(_lines(file, reading, msgspec.Raw))  # as one may first show at the end
-        return table(_lines(file, reading, Any), keys, file.label, head, reading)
-    entries = [_record(partial(msgspec.convert, type=dict), it) for it in _entries(file, reading)]
-    parts = [(range(1, len(entries) + 1), entries)]
-    return replace(table(parts, keys_of(parts), file.label, head, reading), place="entry")
+        found = table(_lines(file, reading, Any), keys, file.label, head, reading)
+        return _verbatim_if_ours(found, keys, file, reading)
+    entries = entries_of(file, reading)
+    keys = keys_of(parts := [(range(1, len(entries) + 1), entries)])
+    found = replace(table(parts, keys, file.label, head, reading), place="entry")
+    is_one_line = len(entries) == 1 and not first.startswith("[") and not rest.strip()
+    return _verbatim_if_ours(found, keys, file, reading) if is_one_line else found
 
 
-def _entries(file: File, reading: Reading) -> list[Any]:
+def _verbatim_if_ours(
+    found: SourceTable, keys: set[str], file: File, reading: Reading
+) -> SourceTable:
+    """tagreuse's own export has these keys and lists of tags, which any row may show."""
+    lists = (re.search(r'"tags":\s*\[', block) for block in text.blocks(file, reading))
+    return replace(found, layout=OUR_OWN) if keys >= OUR_KEYS and any(lists) else found
+
+
+def entries_of(file: File, reading: Reading) -> list[Record]:
+    return [_record(partial(msgspec.convert, type=dict), it) for it in _listed(file, reading)]
+
+
+def _listed(file: File, reading: Reading) -> list[Any]:
     try:
         document = json.loads(TWITTERS_START.sub("", "".join(text.pieces(file, reading)), 1))
     except json.JSONDecodeError as error:
@@ -87,7 +115,8 @@ def _entries(file: File, reading: Reading) -> list[Any]:
         return lists[0] if len(lists) == 1 and not is_record else [document]
     if not isinstance(document, list):
         raise TagreuseError(f"{file.label} is the wrong kind of file: JSON, but no list of posts.")
-    return [it["tweet"] if type(it) is dict and [*it] == ["tweet"] else it for it in document]
+    wrappers = (["tweet"], ["protectedHistory"])  # Twitter's
+    return [it.popitem()[1] if type(it) is dict and [*it] in wrappers else it for it in document]
 
 
 def _record(decode: Callable[[Any], Record], written: Any) -> Record:

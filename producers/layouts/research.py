@@ -6,11 +6,11 @@ from itertools import product
 
 import polars as pl
 
-from producers.layouts.columns import USUAL_NAMES, simplified
+from producers.layouts.columns import USUAL_NAMES
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
-from producers.reading.table import Layout, Reading, SourceTable, flag, quoted
+from producers.reading.table import Layout, Reading, SourceTable, flag, quoted, simplified
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_FIELD_LENGTH
 

@@ -1,20 +1,26 @@
 """The columns that say who may see a post, and what their values mean."""
 
-TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0"], False
-)
-AUDIENCES = dict.fromkeys(["public", "everyone", "everybody", "open"], False) | dict.fromkeys(
-    ["private", "hidden", "secret", "protected", "restricted", "internal", "limited", "direct",
-     "unlisted", "followers", "friends", "only me"], True
-)  # fmt: skip
+from producers.reading.table import simplified
+
+YES, NO = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
+TRUTH = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+OPPOSITES = {word: not truth for word, truth in TRUTH.items()}
 HIDING = ["private", "hidden", "secret", "protected", "restricted", "confidential", "unlisted"]
 SHOWING = ["shared", "public", "visible"]
+FEW = ["internal", "limited", "direct", "followers", "friends", "only me", "draft", "unpublished"]
+ALL = ["public", "everyone", "everybody", "open", "publish", "published"]
+CLOSED = dict.fromkeys([*HIDING, *FEW], True)
+AUDIENCES = CLOSED | dict.fromkeys(ALL, False)
 LEVELS = ["visibility", "privacy", "privacylevel", "privacystatus", "sharing", "accesslevel"]
-OPPOSITES = {word: not truth for word, truth in TRUTH.items()}
 PRIVACY = {
     **{start + name: AUDIENCES | TRUTH for name in HIDING for start in ("", "is")},
     **{start + name: AUDIENCES | OPPOSITES for name in SHOWING for start in ("", "is")},
-    **dict.fromkeys(LEVELS, AUDIENCES),
-    "status": {"private": True},  # its other values are about something else
+    **dict.fromkeys([*LEVELS, "access", "audience"], AUDIENCES),
+    "poststatus": AUDIENCES | dict.fromkeys(["pending", "future", "trash", "auto-draft"], True),
+    **dict.fromkeys(["status", "scope"], CLOSED),  # their other values are about something else
 }
-"""For each such column, whether each value that we know makes the post private."""
+
+
+def privacy_of(column: str) -> dict[str, bool]:
+    """Whether each value that we know makes a post private. Empty for any other column."""
+    return PRIVACY.get(simplified(column)) or PRIVACY.get(simplified(column.split(".")[-1]), {})

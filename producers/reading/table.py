@@ -1,8 +1,10 @@
 """What a layout hands to the shared path, and the account that a load keeps."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import polars as pl
 
@@ -22,6 +24,8 @@ class Layout:
     """A pattern for what a program wrote among the tags."""
     hidden: str | None = None
     """A pattern for the tags that the source shows to their user alone."""
+    private: bool = False
+    """Whether all of its posts are."""
     time_unit: str | None = None
     verbatim: bool = False
     """Whether spaces around a name or title are part of it."""
@@ -35,8 +39,8 @@ class SourceTable:
 
     A batch has the columns `line`, `time`, and one of `tag` (text), `tags` (a list, or text that
     holds a list) and `hashtags` (text that has some). It may have `user`, `resource`, `title`,
-    those of `PRIVACY`, `held_out`, `simulated` and `last_row_time`, and `problem`, which says why
-    a row is malformed. Values may be of any type that a table can give them.
+    columns of privacy under their own names, `held_out`, `simulated`, `last_row_time`, and
+    `problem`, which says why a row is malformed. Values may be of any type.
     """
 
     label: str
@@ -109,6 +113,12 @@ def flag(rows: pl.DataFrame, wrong: pl.Expr, cause: pl.Expr | str) -> pl.DataFra
     problem = pl.when(wrong).then(pl.lit(cause) if isinstance(cause, str) else cause)
     earlier = ["problem"] if "problem" in rows.columns else []
     return rows.with_columns(problem=pl.coalesce(*earlier, problem))
+
+
+@lru_cache(maxsize=4096)
+def simplified(name: str) -> str:
+    """A column's name without what doesn't count in it."""
+    return re.sub(r"\s\(.*\)$|[\W_]", "", name.strip().casefold())
 
 
 def quoted(value: pl.Expr) -> pl.Expr:

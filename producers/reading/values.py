@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from producers.reading.privacy import PRIVACY
+from producers.reading.privacy import privacy_of
 from producers.reading.text import MARK, UNDECODABLE
 
+MAX_NESTING = 4
 NAME_KEYS = ["name", "tag", "text", "title", "label", "id"]
 """Where an object has its text, as in `"tags": [{"name": "a"}]`."""
 UNIQUE_KEYS = [
@@ -25,7 +27,7 @@ UNIQUE_KEYS = [
 def series(values: list[Any], role: str = "") -> pl.Series:
     """Numbers if every value is one, lists of text if every value is a collection, else text."""
     kinds = set(map(type, values)) - {type(None)}
-    if role in PRIVACY and kinds & {dict, list}:  # so that it is named as a value we don't know
+    if kinds & {dict, list} and privacy_of(role):  # so that it is named as a value we don't know
         return series([None if value is None else str(value) for value in values])
     if role in ("user", "resource") and dict in kinds:
         return series([_identity(it) if type(it) is dict else it for it in values])
@@ -40,6 +42,18 @@ def series(values: list[Any], role: str = "") -> pl.Series:
     if all(value is None or _is_collection(value) for value in values):
         return _lists([None if items is None else _texts(items) for items in values])
     return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def nested_privacy(values: list[Any], name: str) -> Iterator[pl.Series]:
+    """The fields of privacy within a column's objects, each named by its path."""
+    if dict not in set(map(type, values)) or name.count(".") > MAX_NESTING:
+        return
+    objects = [value if type(value) is dict else {} for value in values]
+    for key in sorted(set().union(*objects), key=str):
+        path, inner = f"{name}.{key}", [it.get(key) for it in objects]
+        if privacy_of(path):
+            yield series(inner, path).alias(path)
+        yield from nested_privacy(inner, path)
 
 
 def _lists(values: list[Any]) -> pl.Series:

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -175,7 +176,14 @@ def test_a_folder_is_not_taken_for_an_archive_by_one_name(put):
         (netscape("tea,.net", url="https://pinboard.example"), False),
         (json.dumps([{"url": URL, "shorturl": "s", "tags": [".a"], "private": False,
                       "created": WHEN}]), True),
+        (xml("tea for:bo"), True),
+        (pinboard("tea for:bo"), True),
+        (netscape("tea,for:bo"), True),
+        (tweets("#a").replace("YTD.tweets", "YTD.twitter_circle_tweet"), True),
         (outbox(toot(1, ["#a"])), False),
+        (outbox(toot(1, ["#a"], None) | {"to": [EVERYONE]}), False),
+        (outbox(toot(1, ["#a"], None) | {"to": ["https://m.example/followers"]}), True),
+        (outbox(toot(1, ["#a"]) | {"to": ["https://m.example/followers"]}), True),
         (outbox(toot(1, ["#a"], ["https://m.example/users/ann/followers"])), True),
         (outbox(toot(1, ["#a"], ["https://m.example/users/Public"])), True),
         (outbox(toot(1, ["#a"], [])), True),
@@ -204,6 +212,14 @@ def table(**columns):
         {"visibility": ["followers", " Public", None]},
         {"status": ["private", "unread", None], "public": [None, 1, None]},
         {"is_private": [1, 0, None]},
+        {"status": ["draft", "ok", None], "public": [1, 1, None]},
+        {"status": ["hidden", "ok", None], "public": [1, 1, None]},
+        {"post_status": ["private", "publish", None]},
+        {"access": ["private", "public", None]},
+        {"audience": ["friends", "everyone", None]},
+        {"is_private": [True, False, None], "isPrivate": [False, False, None]},
+        {"is_private": [False, False, None], "isPrivate": [True, False, None]},
+        {"user.protected": [True, False, None]},
         {"private": ["no", "no", None], "hidden": ["yes", None, None]},
     ],
 )
@@ -233,9 +249,10 @@ def test_a_table_without_users_is_one_users(put):
     assert "not both" in refusal(table(), user="bo", user_column="tag")
 
 
-def test_the_author_of_a_work_is_not_its_tagger():
+def test_the_author_of_a_work_is_not_its_tagger(notes):
     assert posts(table(author=["A B"]))[0][0] == "A B"
     assert posts(table(author=["A B"], ISBN="1"))[0][0] == "frame"
+    assert "as author is taken for the work's" in notes.text
     assert posts(table(author=["A B"], ISBN="1"), user_column="author")[0][0] == "A B"
 
 
@@ -274,3 +291,73 @@ def test_hashtags_are_found_in_any_script_and_in_html(text):
 
 def test_a_flag_named_added_is_not_the_time():
     assert posts(pl.DataFrame({"tag": "a", "added": 1, "created_at": T}))[0][2] == T
+
+
+@pytest.mark.parametrize("user", ["author", "creator_id"])
+def test_a_time_of_adding_does_not_merge_a_logs_users(user):
+    log = pl.DataFrame({user: ["ann", "bo"], "url": "u", "tag": "a", "added_at": T})
+    assert [post[0] for post in posts(log)] == ["ann", "bo"]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"Title": "Emma"},
+        {"url": "u", "publisher": "P"},
+        {"url": "u", "title": "Emma", "date_added": T},
+    ],
+)
+def test_an_author_who_may_be_either_stops_the_load(more):
+    books = table(Author=["A B"], **more)
+    assert "Pass --user-column 'Author', or --user NAME" in refusal(books)
+    assert posts(books, user_column="Author")[0][0] == "A B"
+    assert posts(books, user="bo")[0][0] == "bo"
+    assert posts(books.with_columns(member=pl.lit("cy")))[0][0] == "cy"
+
+
+@pytest.mark.parametrize("user", ["owner", "author"])
+@pytest.mark.parametrize("signs", ["url time_added status", "href extended", "href description"])
+def test_a_log_with_users_is_no_persons_export(put, user, signs):
+    row = dict.fromkeys(signs.split(), "x") | {user: "ann", "tags": ".net, c sharp", "time": T}
+    dataset = read(put("x.json", json.dumps([row])))
+    assert dataset.posts.select("user", "tags").rows() == [("ann", [".net", "c sharp"])]
+
+
+@pytest.mark.parametrize("page", [xml, pinboard])
+def test_delicious_markers_go_where_it_looks_like_pinboard(put, page):
+    assert posts(put("ann", page("a system:unfiled")))[0][3] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"user": [{"id": 1, "protected": True}, {"id": 2, "protected": False}]},
+        {"meta": [{"acl": {"visibility": it}} for it in ("private", "public")]},
+    ],
+)
+def test_privacy_counts_inside_an_object(put, columns):
+    frame = table(**columns)
+    files = put("x.json", frame.write_json()), put("x.jsonl", frame.write_ndjson())
+    for source in (frame, pd.DataFrame(frame.to_dicts()), *files):
+        assert read(source).posts["private"].to_list() == [True, False]
+
+
+@pytest.mark.parametrize("last", ["Protect", "Unprotect"])
+def test_a_protected_accounts_archive_is_private(put, tmp_path, last):
+    changes = [("2023-05-01", last), ("2023-01-01", "Protect"), ("2023-02-01", "Unprotect")]
+    history = [{"protectedHistory": {"protectedAt": at, "action": it}} for at, it in changes]
+    start = "window.YTD.protected_history.part0 = "
+    put("all/ann/data/protected-history.js", start + json.dumps(history))
+    own = put("all/ann/data/tweets.js", tweets("#a"))
+    put("all/bo/data/tweets.js", tweets("#b"))
+    for source, users in ((own, ["tweets"]), (tmp_path / "all", ["ann"])):
+        private = [it["user"] for it in read(source).posts.to_dicts() if it.get("private")]
+        assert private == (users if last == "Protect" else [])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_any_row_may_show_that_json_lines_are_our_own(put, notes, step):
+    rows = [{"user": " a", "resource": "r", "tags": it, "time": 2012} for it in (None, ["x"])]
+    source = put("x.jsonl", "\n".join(map(json.dumps, rows[::step])))
+    assert posts(source) == [(" a", "r", 2012, ["x"])]
+    assert "puts them in 1970" in notes.text
