@@ -79,8 +79,10 @@ class Times:
         return None
 
     def _has_years(self) -> bool:
-        """Beside smaller numbers 2012 is just a count, unless they are a few early years."""
+        """Among small numbers 2012 is just a count, unless they are a few early years."""
         if self.usual_unit or not self.ends or self.ends[0] > YEARS[1]:
+            return False
+        if 9999 < self.ends[1] < 365 * DAY:
             return False
         return self.ends[0] >= YEARS[0] or (self.ends[1] <= YEARS[1] and self.lead_of_years > 0)
 
