@@ -10,7 +10,7 @@ import asyncio
 from typing import Any
 
 from faust.serializers.schemas import Schema
-from faust.types import StreamT, TopicT
+from faust.types import StreamT
 
 from streams.kafka.cluster import Cluster
 from streams.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
@@ -23,6 +23,13 @@ from tagreuse_state import engine
 from tagreuse_state.errors import TagreuseError
 
 PARTITIONS_AT_ONCE = 16
+AGENTS = {
+    POSTS: "sequence",
+    LOG: "predict_then_update",
+    PARTIALS: "aggregate",
+    RUNS: "follow_runs",
+    METRICS: "follow_metrics",
+}
 
 
 class Undecoded(Schema[Any, Any]):
@@ -56,9 +63,6 @@ class App(BaseApp):
         self.transport = Transport(self.conf.broker, self)
         self.web = self._routes = WorkerWeb(self, self.worker)
 
-    def fetches(self, role: str) -> TopicT:
-        return self.topic(self.worker.cluster.topic(role), schema=Undecoded(), acks=False)
-
     async def on_first_start(self) -> None:
         quieten_the_log()
         try:
@@ -86,39 +90,15 @@ except TagreuseError as error:
     die(error)
 
 
-@app.agent(app.fetches(POSTS))
-async def sequence(fetches: StreamT[Fetch]) -> None:
-    """Validate each record, and copy it to the log partition of each of its run's shards."""
+async def deliver(fetches: StreamT[Fetch]) -> None:
+    """Each agent hands a partition's records to that partition's stage, in `worker.stages`."""
     async for fetch in fetches:
         await app.worker.deliver(fetch)
 
 
-@app.agent(app.fetches(LOG), concurrency=PARTITIONS_AT_ONCE)
-async def predict_then_update(fetches: StreamT[Fetch]) -> None:
-    """Score each post against the state before it, then learn it."""
-    async for fetch in fetches:
-        await app.worker.deliver(fetch)
-
-
-@app.agent(app.fetches(PARTIALS))
-async def aggregate(fetches: StreamT[Fetch]) -> None:
-    """Add up the shards' sums, and publish each run's metrics."""
-    async for fetch in fetches:
-        await app.worker.deliver(fetch)
-
-
-@app.agent(app.fetches(RUNS))
-async def follow_runs(fetches: StreamT[Fetch]) -> None:
-    """Keep this worker's copy of the registry up to date."""
-    async for fetch in fetches:
-        await app.worker.deliver(fetch)
-
-
-@app.agent(app.fetches(METRICS))
-async def follow_metrics(fetches: StreamT[Fetch]) -> None:
-    """Keep each run's latest report, for this worker's web routes."""
-    async for fetch in fetches:
-        await app.worker.deliver(fetch)
+for role, name in AGENTS.items():
+    topic = app.topic(app.worker.cluster.topic(role), schema=Undecoded(), acks=False)
+    app.agent(topic, name=name, concurrency=PARTITIONS_AT_ONCE if role == LOG else 1)(deliver)
 
 
 @app.task  # type: ignore[untyped-decorator]

@@ -215,10 +215,8 @@ class Engine:
         # Each tag of these posts is counted anew, and may form a new pair with the new name. In a
         # wide post, merging may also get tags paired that weren't.
         sizes = self.state.posts.rows["size"][posts]
-        uses, paired = (
-            int(sizes.sum()),
-            pairs_in(np.minimum(sizes[sizes > PAIRED_IF_WIDE], WIDE_ABOVE)),
-        )
+        uses = int(sizes.sum())
+        paired = pairs_in(np.minimum(sizes[sizes > PAIRED_IF_WIDE], WIDE_ABOVE))
         allowed = FREE_PAIRS + 2 * PAIRS_PER_ASSIGNMENT * used(self.state.assignments)
         moved = min(int(paired.sum()), allowed)
         self.state = make_room(self.state, Room(0, uses, uses + moved, len(to.data)))

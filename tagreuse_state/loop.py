@@ -31,15 +31,6 @@ class Step(NamedTuple):
     """Its place in the rankings, or -1 if it isn't scored here."""
 
 
-class Stop(NamedTuple):
-    index: int  # type: ignore[assignment]
-    """The first post of the batch that is still to do."""
-    slots: int
-    """How many places of the rankings were filled."""
-    replaces: int
-    """The post that the next one edits, which the engine must see to before going on."""
-
-
 def advance(
     state: Folksonomy,
     visitors: Visitors,
@@ -47,11 +38,14 @@ def advance(
     shard: tuple[int, int],
     start: int,
     rankings: Rankings,
-) -> Stop:
-    """Take the batch's posts from `start` up to its end or its next edit, as one of some shards."""
+) -> tuple[int, int, int]:
+    """Take the batch's posts from `start` up to its end or its next edit, as one of some shards.
+
+    Return where it stopped, how many of the rankings it filled, and the post to be replaced, or 0.
+    """
     loop = _compiled(tuple(type(visitor).__module__ for visitor in visitors))
     scratch = Guesses.for_batch(batch), np.zeros(0, np.int32)
-    return Stop(*loop(state, visitors, batch, shard, start, rankings, *scratch))
+    return loop(state, visitors, batch, shard, start, rankings, *scratch)
 
 
 def _advance(

@@ -58,9 +58,7 @@ def summarise(settings: Settings, tallies: Sequence[Tally]) -> dict[str, Any]:
         row = _add_up([SERVED], served)
         summary["results"] |= row["results"]
         summary["recent"]["results"] |= row["recent"]["results"]
-        summary[SERVED] = {
-            "scored": row["scored"]
-        }  # Fewer, if the run went live on top of history.
+        summary[SERVED] = {"scored": row["scored"]}  # Fewer, if it went live on top of history.
     if settings.study:
         pools = Pools.unpack(tally.pools for tally in tallies)
         summary["study"] = fit(pools, settings.study, summary["dataset"])

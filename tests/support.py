@@ -3,6 +3,9 @@ from contextlib import suppress
 
 import pytest
 
+from tagreuse_state.suggesting.clues import Index
+from tagreuse_state.suggesting.question import Question
+
 
 def unavailable(reason):
     """Skip a test that lacks something, except in CI, where that is a failure."""
@@ -19,3 +22,11 @@ def traces(folder, secrets):
             content = path.read_bytes()
             found |= {secret for secret in secrets if secret in content}
     return found
+
+
+def scores_of(model, state, query, column):
+    """The model's own scores, with nothing looked up for a threshold or a prefix."""
+    clues = Index(with_titles=False).for_question(state, "", "", query.given, 0)
+    for name in "user", "resource", "time":
+        clues.head[name] = getattr(query, name)
+    return model.suggest(state, clues, Question(), column)

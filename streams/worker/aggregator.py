@@ -56,15 +56,8 @@ class Aggregator:
     ) -> list[dict[str, Any]]:
         """A report for each run that has news. Coming to rest is news."""
         states = {
-            name: (
-                run.id,
-                run.rejected,
-                run.finished,
-                run.error,
-                run.simulated,
-                held_back.get(name, 0),
-            )
-            for name, run in registry.runs.items()
+            name: (it.id, it.rejected, it.finished, it.error, it.simulated, held_back.get(name))
+            for name, it in registry.runs.items()
         }
         resting = {run for run, seen in self._positions.items() if seen[-1][0] < now - RATE_SECONDS}
         for run in resting:
@@ -99,15 +92,11 @@ class Aggregator:
             status = "failed"
         elif not whole:
             status = "starting"
-        elif (
-            run.finished
-            and not held_back
-            and all(partial.steps == run.steps for partial in partials)
-        ):
+        elif run.finished and not held_back and all(it.steps == run.steps for it in partials):
             status = "finished"
         else:
             status = "running" if replay and position < replay.posts else "live"
-        if status not in ("running", "live"):
+        if not (going := status in ("running", "live")):
             self._positions.pop(run.id, None)
         return {
             **heading(name, run.id, status),
@@ -120,9 +109,7 @@ class Aggregator:
             "total": max(run.steps, position, replay.posts if replay else 0),
             "lag": max(run.steps - position, 0) + held_back,
             "held_back": held_back,
-            "posts_per_second": self._rate(run.id, position, now)
-            if status in ("running", "live")
-            else 0,
+            "posts_per_second": self._rate(run.id, position, now) if going else 0,
             "rejected": run.rejected,
             "rejected_in_all_runs": registry.rejected,
             **(summarise(run.plan.settings, tallies) if whole else {}),

@@ -58,10 +58,8 @@ class Verdicts:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _answer_peer(self, request: web.Request) -> web.Response:
-        name, (first, last) = (
-            request.match_info["run"],
-            (int(request.match_info[it]) for it in ("first", "last")),
-        )
+        name = request.match_info["run"]
+        first, last = int(request.match_info["first"]), int(request.match_info["last"])
         try:
             async with asyncio.timeout(patience(last - first + 1)):
                 while name not in self._worker.registry.runs:  # The other has heard of it first.

@@ -27,6 +27,7 @@ from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.posts import Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
 from tagreuse_state.suggesting.clues import Clues, offer, query_of
+from tagreuse_state.suggesting.question import Question
 
 FREQUENCY, RECENCY, SEMCON, GIRP, BLL, BLL_AC, MP_R, BLL_AC_MP_R = map(
     COUNTING.index,
@@ -182,18 +183,13 @@ class _Visitor(NamedTuple):
         clear(factors.candidates)
 
 
-@kernel
+@entry
 def _score_one(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> int:
     _gather(state, query, True, factors)
     _activate(state, query, variant, factors)
     ranked = _score(state, query, variant, factors)
     clear(factors.candidates)
     return ranked
-
-
-@entry
-def _score_query(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> int:
-    return _score_one(state, query, variant, factors)
 
 
 class _Answerer(NamedTuple):
@@ -206,11 +202,10 @@ class _Answerer(NamedTuple):
     def visit(self: "_Answerer", state: Folksonomy, step: Step, rankings: Rankings) -> None:
         if step.slot >= 0:
             ranked = _score_one(state, query_of(self.clues), self.variant, self.factors)
-            tags, by_popularity = (
-                self.factors.candidates.tags,
-                self.variant.formula in _TIES_BY_POPULARITY,
+            tags = self.factors.candidates.tags[:ranked]
+            offer(
+                self.clues, tags, self.factors.scores, self.variant.formula in _TIES_BY_POPULARITY
             )
-            offer(self.clues, tags[:ranked], self.factors.scores, by_popularity)
 
 
 class Counting(Model):
@@ -239,10 +234,10 @@ class Counting(Model):
         (variant,) = self._variants[self._variants["column"] == column]
         return _Answerer(clues, variant, self._scratch(state))
 
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         (variant,) = self._variants[self._variants["column"] == column]
         factors = self._scratch(state)
-        ranked = _score_query(state, query, variant, factors)
+        ranked = _score_one(state, clues.query, variant, factors)
         offered = np.flatnonzero(factors.scores[:ranked] > NOT_OFFERED)
         tags, scores = factors.candidates.tags[offered], factors.scores[offered]
         return Scores(tags, scores, variant["formula"] in _TIES_BY_POPULARITY)

@@ -1,6 +1,5 @@
 """What the engine asks of an algorithm."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from tagreuse_state.algorithms import Choice
 from tagreuse_state.compiled.table import Table
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import Posts
-from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -36,7 +35,7 @@ class Scores(NamedTuple):
     """By candidate and in the order of `REASONS`: how strongly each speaks for it, or 0."""
 
 
-class Model(ABC):
+class Model:
     """Fills one column of the rankings, or several if they share work.
 
     A model that reads the folksonomy as it was at each post supplies a `visitor`. One that needs
@@ -58,7 +57,7 @@ class Model(ABC):
     def ranks(self, column: int) -> bool:
         return column in self.columns
 
-    def make_room(self, state: Folksonomy, posts: Posts) -> None:  # noqa: B027
+    def make_room(self, state: Folksonomy, posts: Posts) -> None:
         """Let `tables` take these posts. Another thread may be asking for a suggestion."""
 
     def visitor(self, state: Folksonomy, posts: Posts) -> tuple[Any, ...] | None:
@@ -69,35 +68,31 @@ class Model(ABC):
         """
         return None
 
-    def catch_up(self, state: Folksonomy, posts: range, rankings: Rankings) -> None:  # noqa: B027
+    def catch_up(self, state: Folksonomy, posts: range, rankings: Rankings) -> None:
         """Rank and learn these rows of `state.posts`, which the folksonomy has already counted.
 
         `rankings.posts` says which are scored. No post was deleted or changed in between.
         """
 
-    def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
+    def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         """These posts of one user are about to be deleted, made private or renamed in."""
 
-    def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:  # noqa: B027
+    def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         """These posts, just withdrawn, have been made private or have had a tag renamed."""
 
     def findings(self) -> dict[str, Any]:
         """What an evaluation's summary is to say of it, by key."""
         return {}
 
-    def check(self, state: Folksonomy) -> None:  # noqa: B027
+    def check(self, state: Folksonomy) -> None:
         """Raise a ValueError if `tables`, just read from a backup, would lead a kernel astray."""
 
-    @abstractmethod
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        """Score every candidate for a suggestion, changing nothing."""
-
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
-        """Like `score`, for a person to read.
+        """Score every candidate for `clues.query`, changing nothing. Any model that ranks must.
 
-        A model that can will also score the tags that complete a prefix, and give its reasons.
+        One that can will also score the tags that complete a prefix, and give its reasons.
         """
-        return self.score(state, clues.query, question.title, column)
+        raise NotImplementedError
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> tuple[Any, ...]:
         """A visitor that does `suggest` for each scored post, and hands that to `clues.offer`.

@@ -16,7 +16,7 @@ from tagreuse_state.memory.names import look_up, strings_of
 from tagreuse_state.memory.revision import uses_in
 from tagreuse_state.metrics import LIST_LENGTH
 from tagreuse_state.posts import HELD_OUT, PRIVATE, SCORED
-from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -138,9 +138,6 @@ class PluggedIn(Model):
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         self._pupils.clear()
-
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        raise NotImplementedError("a plug-in is asked in words, through `suggest`")
 
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         # A resource that too few have tagged must seem as new to it as one that nobody has.

@@ -18,18 +18,13 @@ NAME_FIELDS = {"key": "i8", "text_start": "i4", "text_length": "i4", "references
 
 def text_of(text: Table, names: Table, name: int) -> str:
     row = names.rows[name]
-    start = row["text_start"]
-    return str(text.rows[start : start + row["text_length"]].data, "utf-8", "replace")
+    return str(text.rows[row["text_start"] :][: row["text_length"]].data, "utf-8", "replace")
 
 
 def strings_of(text: Table, names: Table, rows: NDArray[np.integer]) -> list[str]:
-    data, (starts, lengths) = (
-        text.rows.data,
-        (names.rows[it][rows].tolist() for it in ("text_start", "text_length")),
-    )
-    return [
-        str(data[at : at + n], "utf-8", "replace") for at, n in zip(starts, lengths, strict=True)
-    ]
+    starts, lengths = (names.rows[it][rows].tolist() for it in ("text_start", "text_length"))
+    data, spans = text.rows.data, zip(starts, lengths, strict=True)
+    return [str(data[start : start + length], "utf-8", "replace") for start, length in spans]
 
 
 def texts_of(text: Table, names: Table, rows: NDArray[np.int32]) -> Texts:

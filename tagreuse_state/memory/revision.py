@@ -77,11 +77,8 @@ def _find_first_uses(state: Folksonomy, start: int, lacking: int) -> None:
     for use in range(start, state.assignments.head.used):
         assignment = state.assignments.rows[use]
         tag = state.tags.rows[assignment.tag]
-        if (
-            tag.posts
-            and not tag.first_use
-            and not state.posts.rows[assignment.post].flags & PRIVATE
-        ):
+        public = not state.posts.rows[assignment.post].flags & PRIVATE
+        if public and tag.posts and not tag.first_use:
             edit(state.tags, assignment.tag).first_use = use
             lacking -= 1
             if not lacking:

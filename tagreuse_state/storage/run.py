@@ -158,9 +158,7 @@ class Run:
             try:
                 append(folder, listed)
             except OSError as error:
-                raise TagreuseError(
-                    f"can't write the list of erasures in {folder}: {error}"
-                ) from error
+                raise TagreuseError(f"can't list the erasures in {folder}: {error}") from error
 
 
 def is_run(folder: Path) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.algorithms.model import Model, Scores
+from tagreuse_state.algorithms.model import Model
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import (
     Table,
@@ -143,9 +143,6 @@ class Reuse(Model):
             self._candidates = Candidates.for_tags(capacity)
             self._scratch = np.zeros(capacity), np.zeros(capacity)
         return _Visitor(self.tables["pools"], self._as_in_paper, self._candidates, *self._scratch)
-
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        return Scores(np.zeros(0, np.int32), np.zeros(0))
 
     def pack(self) -> bytes:
         """The pools, small enough for a message: steps between sorted keys, and the two counts."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import Row, Rows, find, pair_key, used
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.postings import Postings, add_tags
@@ -83,14 +83,6 @@ class Clues(NamedTuple):
     blocks: Blocks
     scratch: Scratch
 
-    @staticmethod
-    def only(query: Query, title: str) -> "Clues":
-        """With nothing looked up, which will do where there is no threshold."""
-        clues = Index(False).blank(Texts.of([title]), as_typed(""), query.given, 0)
-        for name in "user", "resource", "time":
-            clues.head[name] = getattr(query, name)
-        return clues
-
     @property
     def query(self) -> Query:
         user, resource, min_people, own_post, *_, time, _ = self.head.item()
@@ -142,7 +134,7 @@ class Index:
             self._scratch = Scratch.for_tags(len(state.tags.rows))
 
 
-@kernel
+@entry
 def investigate(state: Folksonomy, query: Query, index: int, clues: Clues) -> None:
     """Look up all there is for the question that has `clues.titles[index]`."""
     head = clues.head

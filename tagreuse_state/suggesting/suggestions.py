@@ -34,7 +34,7 @@ def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) ->
     given = _given_tags(state, user, min_people, question.given)
     index = engine.suggester.index
     clues = index.for_question(state, question.title, question.prefix, given, question.k)
-    _investigate(state, Query(user, resource, question.time, given, min_people), clues)
+    investigate(state, Query(user, resource, question.time, given, min_people), 0, clues)
 
     offered = model.suggest(state, clues, question, column)
     tags, scores = np.zeros(question.k, np.int32), np.zeros(question.k)
@@ -111,11 +111,6 @@ def _latest_uses(state: Folksonomy, user: int, tags: TagRows) -> NDArray[np.int3
 def _to_latest_uses(user_tags: Table, user: int, tags: TagRows) -> None:
     for place, tag in enumerate(tags):
         tags[place] = user_tags.rows[find(user_tags, pair_key(user, tag))].latest_use
-
-
-@entry
-def _investigate(state: Folksonomy, query: Query, clues: Clues) -> None:
-    investigate(state, query, 0, clues)
 
 
 @entry

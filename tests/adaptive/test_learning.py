@@ -10,6 +10,7 @@ from tagreuse_state.compiled.table import filled
 from tagreuse_state.limits import MAX_FIELD_LENGTH, MAX_TAGS_PER_POST
 from tagreuse_state.ranking import Query
 from tests.adaptive.helpers import ask, best, crowd, engine_after
+from tests.support import scores_of
 
 
 def community(imitating):
@@ -35,7 +36,7 @@ def test_it_learns_which_factor_matters(imitating, expected):
 def test_a_switch_hides_its_group():
     engine = engine_after(community(imitating=True), "adaptive:resource=0")
     assert engine.models[0].findings()["contributions"]["resource"] == 0
-    found = engine.models[0].score(engine.state, Query(0, 1, 1e6, np.zeros(0, "i4")), "", 0)
+    found = scores_of(engine.models[0], engine.state, Query(0, 1, 1e6, np.zeros(0, "i4")), 0)
     assert len(found.tags)
     assert not found.reasons[:, list(REASONS).index("resource")].any()
 

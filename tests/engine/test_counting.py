@@ -14,7 +14,7 @@ from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.ranking import Query
 from tests import reference
 from tests.engine.helpers import post_lists, protocols, run
-from tests.support import unavailable
+from tests.support import scores_of, unavailable
 
 
 @given(post_lists, protocols, st.sampled_from([0.5, 1.3]))
@@ -65,7 +65,7 @@ def test_folded_histories_stay_within_a_millionth(decay, later):
 
     state, now = engine.state, float(times[-1] + later)
     query = Query(int(look_up(state.text, state.users, ["ann"])[0]), 0, now, np.zeros(0, "i4"), 0)
-    found = engine.models[0].score(state, query, "", 0)
+    found = scores_of(engine.models[0], state, query, 0)
     tags = [text_of(state.text, state.tags, tag) for tag in found.tags]
     expected = exact.scores("ann", None, now)["bll"]
     assert dict(zip(tags, found.scores, strict=True)) == pytest.approx(expected, rel=1e-6, abs=0)

@@ -29,6 +29,7 @@ from tagreuse_state.storage.integrity import check_integrity
 from tagreuse_state.suggesting.question import Question
 from tagreuse_state.suggesting.suggestions import suggest
 from tests.engine.helpers import TAGS, resources, times, users
+from tests.support import scores_of
 
 pytestmark = pytest.mark.bounds
 
@@ -49,7 +50,7 @@ def scores(engine, user, resource):
     found = {}
     for model in engine.models:
         for column, choice in model.columns.items():
-            scored = model.score(state, query, "", column)
+            scored = scores_of(model, state, query, column)
             tags = [text_of(state.text, state.tags, tag) for tag in scored.tags]
             found[choice.name] = dict(zip(tags, scored.scores.tolist(), strict=True))
     return found

@@ -15,6 +15,7 @@ from tagreuse_state.settings import Settings, Split
 from tagreuse_state.suggesting.question import Question
 from tagreuse_state.suggesting.suggestions import suggest
 from tagreuse_state.tally import summarise
+from tests.support import scores_of
 
 
 def random_posts(count, private=0.0, seed=0):
@@ -59,7 +60,7 @@ def scores(engine, user, resource, given=()):
         0.0,
         look_up(state.text, state.tags, given),
     )
-    scored = engine.models[0].score(state, query, "", 0)
+    scored = scores_of(engine.models[0], state, query, 0)
     return dict(zip(names(engine, scored.tags), scored.scores.tolist(), strict=True))
 
 

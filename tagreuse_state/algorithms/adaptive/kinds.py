@@ -9,15 +9,9 @@ from tagreuse_state.compiled.jit import kernel
 from tagreuse_state.compiled.table import Rows
 
 _POSTS_WORDED = 8
+_OF_TAG, _OF_OCCASION = list(OF_TAG).index, list(OF_OCCASION).index
 _TRAIT_COLUMNS = np.array(
-    [
-        [
-            list(OF_TAG).index(it),
-            list(OF_TAG).index(f"unusual_{it}"),
-            list(OF_OCCASION).index(f"usual_{it}"),
-        ]
-        for it in TRAITS
-    ]
+    [[_OF_TAG(it), _OF_TAG(f"unusual_{it}"), _OF_OCCASION(f"usual_{it}")] for it in TRAITS]
 )
 _TRAIT_SCALES = np.array([1 / OF_TAG[trait].unit for trait in TRAITS], np.float32)
 

@@ -19,7 +19,6 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import texts_of
 from tagreuse_state.memory.words import MAX_WORDS, WORD, most_words, normalised
 from tagreuse_state.posts import Posts, Texts
-from tagreuse_state.ranking import Query
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -69,9 +68,6 @@ class Adaptive(Model):
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> Answerer:
         return Answerer(self._ranker(state, clues.titles, clues.head["min_people"]), clues)
-
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
-        return self.suggest(state, Clues.only(query, title), Question(), column)
 
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         strengths = np.zeros((MAX_CANDIDATES, len(REASONS)))

@@ -170,9 +170,8 @@ def assess(ranker: Ranker, state: Folksonomy, clues: Clues, strengths: NDArray[n
         explain(ranker.network.by_feature.rows, place, ranker.run, strengths[place])
     # The reasons speak of other people, so take out the user's own post on the resource.
     for use in uses_of(state.posts.rows[clues.head.own_post]):
-        evidence.of_tags[
-            evidence.candidates.places[state.assignments.rows[use].tag]
-        ].resource_count -= 1
+        place = evidence.candidates.places[state.assignments.rows[use].tag]
+        evidence.of_tags[place].resource_count -= 1
 
 
 @entry

@@ -23,9 +23,9 @@ from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Rows, Table, used
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.pacing import threads
-from tagreuse_state.ranking import NOT_OFFERED, POPULARITY, Query, Rankings, select_best
-
-_NO_TAGS = np.zeros(0, np.int32)
+from tagreuse_state.ranking import NOT_OFFERED, POPULARITY, Rankings, select_best
+from tagreuse_state.suggesting.clues import NO_TAGS, Clues
+from tagreuse_state.suggesting.question import Question
 
 
 class _Candidates(NamedTuple):
@@ -52,7 +52,8 @@ class FolkRank(Model):
             shares = (groups[worker::workers] for worker in range(workers))
             list(pool.map(lambda share: self._rank(state, graph, share), shares))
 
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
+        query = clues.query
         queries = np.array([(query.user, query.resource, used(state.posts))], QUERIES)
         scratch = Scratch.of(state)
         iterate(Graph.of(state), queries[0], query.given, scratch)
@@ -66,7 +67,7 @@ class FolkRank(Model):
             rows = np.resize(group.posts["post"], LANES)  # spare lanes repeat the others
             posts = state.posts.rows[rows]
             queries = np.array([(posts["user"], posts["resource"], rows)], QUERIES)
-            iterate(graph, queries[0], _NO_TAGS, scratch)
+            iterate(graph, queries[0], NO_TAGS, scratch)
             _select(state.tags, posts, scratch.tags, candidates, group, column)
 
 

@@ -16,6 +16,8 @@ from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.suggesting.clues import Clues
+from tagreuse_state.suggesting.question import Question
 
 
 class _Candidates(NamedTuple):
@@ -27,7 +29,7 @@ class _Candidates(NamedTuple):
         return cls(np.empty(capacity, np.int32), np.empty(capacity))
 
 
-@kernel
+@entry
 def _score(factors: Factors, state: Folksonomy, query: Query, candidates: _Candidates) -> int:
     """Fill the candidates, first by row of `factors.tags`, and return how many there are."""
     user = factors.users.rows[find(factors.users, query.user)]
@@ -81,11 +83,6 @@ class _Visitor(NamedTuple):
 
 
 @entry
-def _score_one(factors: Factors, state: Folksonomy, query: Query, candidates: _Candidates) -> int:
-    return _score(factors, state, query, candidates)
-
-
-@entry
 def _relearn(
     factors: Factors, training: Training, state: Folksonomy, posts: NDArray[np.int32]
 ) -> None:
@@ -124,9 +121,9 @@ class Pitf(Model):
         check_links(factors.examples, use=state.assignments)
         require(len(set(filled(factors.tags)["key"])) == used(factors.tags), "factors")
 
-    def score(self, state: Folksonomy, query: Query, title: str, column: int) -> Scores:
+    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         candidates = _Candidates.for_tags(used(state.tags))
-        count = _score_one(Factors(**self.tables), state, query, candidates)
+        count = _score(Factors(**self.tables), state, clues.query, candidates)
         offered = np.flatnonzero(candidates.scores[:count] > NOT_OFFERED)
         return Scores(candidates.tags[offered], candidates.scores[offered])
 
