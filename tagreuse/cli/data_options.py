@@ -1,15 +1,11 @@
 """The options of every command that takes DATA."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
-
 import click
 
 from producers.options import TIME_UNITS, LoadOptions
+from tagreuse.cli.options import passed_as, together
 
-OPTIONS = [
+data_options = together(
     click.option("--user", metavar="NAME", help="Take all the posts as this one user's."),
     *(
         click.option(f"--{role}-column", metavar="NAME", help=f"The column that holds {content}.")
@@ -46,18 +42,5 @@ OPTIONS = [
     click.option("--sample-seed", default=0, metavar="N", help="The seed of --sample-users."),
     click.option("--skip-bad-rows", is_flag=True, help="Skip and count malformed rows."),
     click.option("--ignore-split", is_flag=True, help="Don't use a given _train/_test split."),
-]
-
-
-def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options for loading. The command gets them as one argument, `load_options`."""
-
-    @functools.wraps(command)
-    def with_load_options(*args: Any, **kwargs: Any) -> Any:
-        given = {field.name: kwargs.pop(field.name) for field in fields(LoadOptions)}
-        return command(*args, load_options=LoadOptions(**given), **kwargs)
-
-    decorated: Callable[..., Any] = with_load_options
-    for option in reversed(OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    passed_as("load_options", LoadOptions),
+)

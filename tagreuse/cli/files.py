@@ -1,12 +1,12 @@
 """Files that a command writes. A bad name is refused before the work rather than after it."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tagreuse.cli.options import together
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import check_writable
 
@@ -34,6 +34,21 @@ class OutputFile(click.Path):
 FOLDER = OutputFile()
 FRAME_FILE = OutputFile(".parquet", ".csv")
 FIGURE_FILE = OutputFile(".svg", ".pdf", ".png")
+ANY_FILE = click.Path(dir_okay=False, path_type=Path)
+ANY_FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+log_file_options = together(
+    click.option(
+        "--out",
+        "-o",
+        required=True,
+        type=ANY_FILE,
+        help="Ends with .parquet, .csv, .tsv, .jsonl, or .txt for TagRec; then .gz if you like.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace files that exist."),
+)
 
 
 def refuse_overwriting(inputs: list[str | Path], outputs: list[Path | None]) -> None:
@@ -42,19 +57,6 @@ def refuse_overwriting(inputs: list[str | Path], outputs: list[Path | None]) -> 
         if path.resolve() in taken:
             raise click.UsageError(f"{str(path)!r} is named twice, and would be overwritten.")
         taken.add(path.resolve())
-
-
-def log_file_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Pass a command that writes a tag log `out` and `overwrite`."""
-    out = click.option(
-        "--out",
-        "-o",
-        required=True,
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="Ends with .parquet, .csv, .tsv, .jsonl, or .txt for TagRec; then .gz if you like.",
-    )
-    overwrite = click.option("--overwrite", is_flag=True, help="Replace files that exist.")
-    return out(overwrite(command))
 
 
 def check_free(paths: list[Path], overwrite: bool) -> None:

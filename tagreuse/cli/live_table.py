@@ -1,6 +1,5 @@
 """A run's reports as a table that updates in place."""
 
-import logging
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from tagreuse.cli.output import log
 from tagreuse.presenting.summary_tables import results_table, study_table
 
 LINE_SECONDS = 5
@@ -23,7 +23,7 @@ def show_live(reports: Iterable[dict[str, Any]]) -> None:
             live.update(_view(report), refresh=True)
             if not live.console.is_terminal and time.monotonic() - noted > LINE_SECONDS:
                 noted = time.monotonic()
-                logging.getLogger("tagreuse").info(_status(report))
+                log.info(_status(report))
     if not live.console.is_terminal:
         live.console.line()
 

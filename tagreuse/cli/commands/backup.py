@@ -1,8 +1,8 @@
-import logging
 from pathlib import Path
 
 import click
 
+from tagreuse.cli.output import log
 from tagreuse.cli.stored_run import StoredRun, stored_run_options
 
 
@@ -23,4 +23,4 @@ def command(run: StoredRun, out: Path) -> None:
             archive.Backup(stored.engine, stored.note.simulated, stored.origin()).write(file)
         file.flush()
         posts = archive.read_backup(Path(file.name)).engine.tally().dataset["posts"]
-    logging.getLogger("tagreuse").info(f"Saved {run.name}, with {posts:,} posts, as {out}.")
+    log.info(f"Saved {run.name}, with {posts:,} posts, as {out}.")

@@ -2,12 +2,14 @@ from pathlib import Path
 
 import click
 
+from tagreuse.cli.files import ANY_FOLDER
+
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=9092, show_default=True)
 @click.option(
     "--data-dir",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=ANY_FOLDER,
     help="Where the topics are kept.  [default: tagreuse-broker/PORT]",
 )
 @click.option(

@@ -1,18 +1,16 @@
-import logging
 import time
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from producers.options import FORMATS, LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.files import check_free, log_file_options
+from tagreuse.cli.output import log
 from tagreuse.cli.run_options import split_options
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.settings import Split
-
-log = logging.getLogger("tagreuse")
 
 
 @click.command(short_help="Write a tag log as Parquet, CSV or TagRec's format.")
@@ -24,15 +22,16 @@ log = logging.getLogger("tagreuse")
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="The format, if the name doesn't show it.",
 )
-@partial(split_options, protocol=None)
+@split_options(protocol=None)
 @data_options
 def command(
     data: str,
     out: Path,
     file_format: str | None,
     overwrite: bool,
-    split: Split | None,
+    sample_scored: int | None,
     load_options: LoadOptions,
+    **options: Any,
 ) -> None:
     """Write DATA in another format, whole or as a train and a test file.
 
@@ -45,6 +44,11 @@ def command(
     from producers.load import load
     from tagreuse_state.protocols import arrange
 
+    split = Split(sample=sample_scored, **options) if options["protocol"] else None
+    if not split and (options["validation"] or options["shuffle_ties"] or sample_scored):
+        raise click.UsageError(
+            "--validation, --shuffle-ties and --sample-scored need a --protocol."
+        )
     if split and split.protocol == "all":
         raise TagreuseError(
             "The protocol 'all' scores every post, so it has no training part. "

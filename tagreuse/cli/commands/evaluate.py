@@ -1,15 +1,16 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.files import FIGURE_FILE, FOLDER, FRAME_FILE, refuse_overwriting
-from tagreuse.cli.run_options import json_option, run_options, split_arguments
-from tagreuse.cli.tables import format_option, print_json, print_tables
+from tagreuse.cli.files import EXISTING_FILE, FIGURE_FILE, FOLDER, FRAME_FILE, refuse_overwriting
+from tagreuse.cli.output import format_option, json_option, print_json, print_tables
+from tagreuse.cli.run_options import run_options, settings_of
 from tagreuse_state.algorithms.plugins import Plugins
-from tagreuse_state.settings import Settings, check_run_name
+from tagreuse_state.settings import check_run_name
 
 
 @click.command()
@@ -17,7 +18,7 @@ from tagreuse_state.settings import Settings, check_run_name
 @run_options
 @click.option(
     "--predictions",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     multiple=True,
     help="Also score another program's rankings: a table of user, resource and tag, or a TREC run.",
 )
@@ -38,7 +39,7 @@ from tagreuse_state.settings import Settings, check_run_name
 @data_options
 def command(
     data: str,
-    settings: Settings,
+    algorithms: tuple[str, ...],
     plugins: Plugins,
     predictions: tuple[Path, ...],
     metrics: str,
@@ -54,6 +55,7 @@ def command(
     state: Path | None,
     run: str,
     load_options: LoadOptions,
+    **options: Any,
 ) -> None:
     """Score algorithms on a dataset, in this process.
 
@@ -62,21 +64,17 @@ def command(
     from tagreuse.evaluating.evaluation import check_metrics, column_of
     from tagreuse.presenting.summary_tables import study_table
 
+    settings = settings_of(algorithms, plugins, **options)
+    check_run_name(run)
     refuse_overwriting([data, *predictions], [rankings, per_post])
     shown = check_metrics(metrics) if metrics else []
     if baseline and not predictions:
         column_of(baseline, settings.rows)
     if (compare or baseline) and len(settings.rows) + len(predictions) < 2:
         raise click.UsageError("A comparison needs at least two algorithms.")
+    dataset = tagreuse.load(data, **vars(load_options))
     result = tagreuse.evaluate(
-        tagreuse.load(data, **vars(load_options)),
-        [*settings.algorithms, plugins],
-        predictions=predictions,
-        state=state,
-        run=check_run_name(run),
-        study=settings.study,
-        min_people=settings.min_people or None,
-        **split_arguments(settings.split),
+        dataset, [*algorithms, plugins], predictions=predictions, state=state, run=run, **options
     )
     if rankings:
         result.write_rankings(rankings)

@@ -1,8 +1,8 @@
-import logging
 from pathlib import Path
 
 import click
 
+from tagreuse.cli.output import log
 from tagreuse.cli.stored_run import StoredRun, stored_run_options
 
 
@@ -29,4 +29,4 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
             stored = run.load()
             file.writelines(surviving_posts(stored.engine, stored.note.simulated, user))
     with out.open("rb") as lines:
-        logging.getLogger("tagreuse").info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")
+        log.info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

@@ -1,17 +1,16 @@
-import logging
 from pathlib import Path
 
 import click
 
+from tagreuse.cli.files import EXISTING_FOLDER
+from tagreuse.cli.output import log
 from tagreuse_state.errors import TagreuseError
-
-log = logging.getLogger("tagreuse")
 
 
 @click.command()
 @click.option(
     "--state",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     help="Purge the runs in this folder. Stop `tagreuse serve` first.",
 )
 @click.option("--kafka", is_flag=True, help="Purge the topics. Stop the workers first.")

@@ -1,15 +1,15 @@
-import logging
 import math
 import time
+from typing import Any
 
 import click
 
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
-from tagreuse.cli.run_options import run_options
+from tagreuse.cli.output import log
+from tagreuse.cli.run_options import run_options, settings_of
 from tagreuse.presenting.progress import progress_bar
-from tagreuse_state.algorithms.plugins import Plugins
-from tagreuse_state.settings import Settings, check_run_name
+from tagreuse_state.settings import check_run_name
 
 PACE = click.FloatRange(1e-6, 1e15)
 
@@ -33,12 +33,11 @@ shards_option = click.option(
 def command(
     data: str,
     name: str,
-    settings: Settings,
-    plugins: Plugins,
     shards: int,
     rate: float | None,
     speedup: float | None,
     load_options: LoadOptions,
+    **options: Any,
 ) -> None:
     """Send a dataset's posts to Kafka, in time order.
 
@@ -52,10 +51,10 @@ def command(
     from tagreuse_state.cost import announce_long_run
     from tagreuse_state.protocols import arrange
 
+    settings = settings_of(**options)
     check_run_name(name)
     if math.isnan(rate or 0) or math.isnan(speedup or 0):
         raise click.UsageError("--rate and --speedup must be numbers")
-    log = logging.getLogger("tagreuse")
     with connect() as session:
         dataset = load(data, load_options)
         stream = arrange(dataset.posts, settings.split)

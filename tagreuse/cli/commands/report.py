@@ -1,5 +1,5 @@
-import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -7,6 +7,7 @@ import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.files import FOLDER, OutputFile, refuse_overwriting
+from tagreuse.cli.output import log
 from tagreuse.cli.run_options import algorithms_option, chance_options
 from tagreuse_state.algorithms.plugins import Plugins
 
@@ -23,13 +24,10 @@ from tagreuse_state.algorithms.plugins import Plugins
 def command(
     data: tuple[str, ...],
     out: Path,
-    figures: Path | None,
     algorithms: tuple[str, ...],
     plugins: Plugins,
-    shuffle_ties: bool,
-    sample_scored: int | None,
-    seed: int,
     load_options: LoadOptions,
+    **options: Any,
 ) -> None:
     """Write the whole study as one HTML page.
 
@@ -37,13 +35,6 @@ def command(
     dataset's folder or archive, a dataset's name or sim:PRESET.
     """
     refuse_overwriting([*data], [out])
-    tagreuse.report(
-        [tagreuse.load(source, **vars(load_options)) for source in data],
-        out,
-        algorithms=[*algorithms, plugins],
-        shuffle_ties=shuffle_ties,
-        sample_scored=sample_scored,
-        seed=seed,
-        figures=figures,
-    )
-    logging.getLogger("tagreuse").info(f"Wrote {out}.")
+    datasets = [tagreuse.load(source, **vars(load_options)) for source in data]
+    tagreuse.report(datasets, out, algorithms=[*algorithms, plugins], **options)
+    log.info(f"Wrote {out}.")

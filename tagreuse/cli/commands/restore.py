@@ -1,18 +1,16 @@
-import logging
 from pathlib import Path
 
 import click
 
+from tagreuse.cli.files import ANY_FOLDER, EXISTING_FILE
+from tagreuse.cli.output import log
 from tagreuse_state.settings import check_run_name
 
 
 @click.command()
-@click.argument("backup", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("backup", type=EXISTING_FILE)
 @click.option(
-    "--state",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder of the runs, as for `serve`.",
+    "--state", required=True, type=ANY_FOLDER, help="The folder of the runs, as for `serve`."
 )
 @click.option("--run", default="default", show_default=True, help="The name to give the run.")
 def command(backup: Path, state: Path, run: str) -> None:
@@ -25,4 +23,4 @@ def command(backup: Path, state: Path, run: str) -> None:
 
     folder = state / check_run_name(run)
     posts = restore(backup, folder, read_erasures).tally().dataset["posts"]
-    logging.getLogger("tagreuse").info(f"Restored {posts:,} posts to {folder}.")
+    log.info(f"Restored {posts:,} posts to {folder}.")

@@ -1,16 +1,14 @@
 import json
-import logging
 from typing import Any
 
 import click
 
 from tagreuse.cli.commands.replay import shards_option
-from tagreuse.cli.run_options import algorithms_option, json_option
+from tagreuse.cli.output import json_option, log
+from tagreuse.cli.run_options import algorithms_option
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.settings import LIVE_SETTINGS, Settings, check_run_name
-
-log = logging.getLogger("tagreuse")
 
 
 @click.group(invoke_without_command=True)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from tagreuse.cli.files import ANY_FOLDER
 from tagreuse.cli.run_options import algorithms_option
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.settings import LIVE_SETTINGS, Settings
@@ -11,7 +12,7 @@ from tagreuse_state.settings import LIVE_SETTINGS, Settings
 @click.option(
     "--state",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=ANY_FOLDER,
     help="The folder of the runs, as for `evaluate --state`. It is created if need be.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), default=6066, show_default=True)

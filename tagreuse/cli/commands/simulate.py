@@ -1,9 +1,9 @@
-import logging
 from pathlib import Path
 
 import click
 
 from tagreuse.cli.files import check_free, log_file_options
+from tagreuse.cli.output import log
 
 
 @click.command(short_help="Write a simulated tag log.")
@@ -26,6 +26,6 @@ def command(preset: str, out: Path, overwrite: bool, **knobs: str | None) -> Non
     changes = [f"{name}={value}" for name, value in knobs.items() if value is not None]
     dataset = simulate(":".join([preset.removeprefix("sim:"), *changes]))
     write(dataset.posts, out, file_format, simulated=True)
-    logging.getLogger("tagreuse").info(
+    log.info(
         f"Wrote {len(dataset.posts):,} simulated posts ({dataset.rows:,} tag assignments) to {out}."
     )

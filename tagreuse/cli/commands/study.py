@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -7,9 +8,8 @@ import tagreuse
 from producers.options import LoadOptions
 from tagreuse.cli.data_options import data_options
 from tagreuse.cli.files import FIGURE_FILE, FRAME_FILE, refuse_overwriting
-from tagreuse.cli.run_options import json_option, split_arguments, split_options
-from tagreuse.cli.tables import format_option, print_json, print_tables
-from tagreuse_state.settings import Split, StudyMethod
+from tagreuse.cli.output import format_option, json_option, print_json, print_tables
+from tagreuse.cli.run_options import split_options
 
 
 @click.command()
@@ -20,7 +20,7 @@ from tagreuse_state.settings import Split, StudyMethod
     default="default",
     help="`paper` repeats the printed Figure 1, and makes `paper` the default protocol.",
 )
-@split_options
+@split_options()
 @format_option
 @json_option
 @click.option("--pools", type=FRAME_FILE, help="Write the pooled counts, as .parquet or .csv.")
@@ -28,13 +28,12 @@ from tagreuse_state.settings import Split, StudyMethod
 @data_options
 def command(
     data: str,
-    method: StudyMethod,
-    split: Split,
     markup: str,
     as_json: bool,
     pools: Path | None,
     plot: Path | None,
     load_options: LoadOptions,
+    **options: Any,
 ) -> None:
     """Fit tag reuse to frequency, recency and context.
 
@@ -43,10 +42,9 @@ def command(
     from tagreuse.evaluating.exports import write_frames
 
     refuse_overwriting([data], [pools])
-    arguments = split_arguments(split)
     if click.get_current_context().get_parameter_source("protocol") == ParameterSource.DEFAULT:
-        del arguments["protocol"]
-    study = tagreuse.study(tagreuse.load(data, **vars(load_options)), method=method, **arguments)
+        del options["protocol"]
+    study = tagreuse.study(tagreuse.load(data, **vars(load_options)), **options)
     if pools:
         write_frames([study.pools()], pools)
     if plot:

@@ -1,5 +1,4 @@
 import json
-import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -7,7 +6,7 @@ from typing import Any
 
 import click
 
-from tagreuse.cli.run_options import json_option
+from tagreuse.cli.output import json_option, log
 from tagreuse_state.settings import check_run_name
 
 Report = dict[str, Any]
@@ -46,7 +45,7 @@ def with_results(reports: Iterable[Report | None], name: str) -> Iterator[Report
     for report in reports:
         quiet = 0 if report else quiet + 1
         if quiet == QUIET_SECONDS:
-            logging.getLogger("tagreuse").info(
+            log.info(
                 f"Waiting for news of {name}. That takes posts (`tagreuse replay`) "
                 "and a worker (`faust -A streams.app worker`)."
             )

@@ -1,4 +1,4 @@
-"""Printing results."""
+"""Printing results, and notes beside them."""
 
 import io
 import json
@@ -12,6 +12,8 @@ import click
 if TYPE_CHECKING:
     from tagreuse.presenting.tables import Tabular
 
+log = logging.getLogger("tagreuse")
+
 format_option = click.option(
     "--format",
     "markup",
@@ -20,6 +22,7 @@ format_option = click.option(
     show_default=True,
     help="How to print the tables.",
 )
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
 def print_tables(tables: Sequence["Tabular"], markup: str) -> None:
@@ -34,5 +37,5 @@ def print_tables(tables: Sequence["Tabular"], markup: str) -> None:
 
 def print_json(summary: Mapping[str, Any]) -> None:
     for note in summary["notes"]:
-        logging.getLogger("tagreuse").info(note)
+        log.info(note)
     click.echo(json.dumps(summary, indent=2))
