@@ -1,7 +1,6 @@
 """What every result starts from: a dataset, arranged by a protocol."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -68,12 +67,7 @@ class Stats(Tabular):
     """A dataset's counts and its type: a row of the paper's Table 1."""
 
     def __init__(self, arranged: Arranged) -> None:
-        self._arranged = arranged
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        """What `tagreuse stats --json` prints."""
-        stream = self._arranged.stream
+        stream = arranged.stream
         kept = pl.repeat(False, len(stream.source), eager=True).scatter(stream.plan["row"], True)
         totals = stream.source.filter(kept).select(
             users=pl.n_unique("user"),
@@ -83,13 +77,14 @@ class Stats(Tabular):
             assignments=pl.col("tags").list.len().sum(),
         )
         counts = totals.drop("assignments").row(0, named=True)
-        return self._arranged.describe() | {
+        self.summary: dict[str, Any] = arranged.describe() | {
             "dataset": counts,
             "assignments": totals["assignments"].item(),
             "posts_per_resource": posts_per_resource(counts),
             "type": folksonomy_type(counts),
-            "scored": self._arranged.scored,
+            "scored": arranged.scored,
         }
+        """What `tagreuse stats --json` prints."""
 
     def table(self) -> ResultTable:
         return counts_table([self.summary], "The dataset")

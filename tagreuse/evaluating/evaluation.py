@@ -56,7 +56,8 @@ class Evaluation(Tabular):
 
     def __getitem__(self, algorithm: str) -> dict[str, float]:
         """An algorithm's value of each metric."""
-        values: dict[str, float] = self.summary["results"][self.algorithms[self._column(algorithm)]]
+        name = self.algorithms[column_of(algorithm, self.algorithms)]
+        values: dict[str, float] = self.summary["results"][name]
         return values
 
     def __iter__(self) -> Iterator[str]:
@@ -65,8 +66,7 @@ class Evaluation(Tabular):
     @cached_property
     def posts(self) -> pl.DataFrame:
         """The scored posts. `history` and `resource_posts` count the posts known at the time."""
-        stream = self._run.arranged.stream
-        plan: pl.DataFrame = stream.plan[self._scored["post"] - 1]
+        stream, plan = self._run.arranged.stream, self._run.plan
         return stream.source.select("user", "resource", "tags")[plan["row"]].select(
             pl.Series("post", self._scored["post"], pl.Int64),
             "user",
@@ -78,15 +78,15 @@ class Evaluation(Tabular):
 
     def table(self, metrics: Sequence[str] = ()) -> ResultTable:
         """The headline metrics, or these, by algorithm."""
-        summary = self.summary
-        if metrics:
-            summary = summary | {"intervals": self._intervals(self._metrics(metrics))}
-        return results_table(summary, wording.name_of(summary), self._metrics(metrics, ()))
+        shown = check_metrics(metrics) if metrics else []
+        summary = self.summary | {"intervals": self._intervals(shown)} if shown else self.summary
+        return results_table(summary, wording.name_of(summary), shown)
 
     def compare(self, baseline: str | None = None, metrics: Sequence[str] = ()) -> ResultTable:
         """Paired tests of every pair of algorithms, or of each against a baseline."""
-        against = None if baseline is None else self._column(baseline)
-        return comparisons.comparisons(self.summary, self.outcomes, self._metrics(metrics), against)
+        against = None if baseline is None else column_of(baseline, self.algorithms)
+        chosen = check_metrics(metrics or wording.headline_pair(self.summary["protocol"]))
+        return comparisons.comparisons(self.summary, self.outcomes, chosen, against)
 
     def breakdown(
         self, by: comparisons.Grouping = "history", metrics: Sequence[str] = ()
@@ -95,7 +95,7 @@ class Evaluation(Tabular):
 
         The table shows the first metric, by default nDCG, and its frame has them all.
         """
-        chosen = self._metrics(metrics, wording.headline_pair(self.summary["protocol"])[::-1])
+        chosen = check_metrics(metrics or wording.headline_pair(self.summary["protocol"])[::-1])
         return comparisons.breakdown(self.summary, self.outcomes, self.posts, by, chosen)
 
     def plot(
@@ -151,14 +151,6 @@ class Evaluation(Tabular):
             name: {m: interval(resampled[m][:, column]) if resampled else None for m in metrics}
             for column, name in enumerate(self.algorithms)
         }
-
-    def _metrics(self, asked: Sequence[str], default: Sequence[str] | None = None) -> Sequence[str]:
-        if asked:
-            return check_metrics(asked)
-        return wording.headline_pair(self.summary["protocol"]) if default is None else default
-
-    def _column(self, algorithm: str) -> int:
-        return column_of(algorithm, self.algorithms)
 
 
 def column_of(algorithm: str, algorithms: Sequence[str]) -> int:

@@ -1,7 +1,6 @@
 """The figures. Each takes several datasets, and gives each its own panels."""
 
 import io
-import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -179,20 +178,21 @@ def scores(results: Sequence[Evaluation]) -> Plot:
 def precision_recall(results: Sequence[Evaluation]) -> Plot:
     """For lists of one to ten tags."""
     cutoffs = range(1, LIST_LENGTH + 1)
-    with _side_by_side(results) as (figure, panels):
-        for result, axes in zip(results, panels, strict=False):
+    with _side_by_side(results, 4) as (figure, panels):
+        for result, axes in panels:
             for name, look in _looks(result.algorithms).items():
                 curve = (
                     [result[name][f"{m}@{k}"] for k in cutoffs] for m in ("recall", "precision")
                 )
                 axes.plot(*curve, **look)
-            axes.set(xlabel="recall@k", ylabel="precision@k", xlim=(0, None))
+            axes.set(xlabel="recall@k", ylabel="precision@k", xlim=(0, None), ylim=(0, None))
+        _legend(figure, "outside right upper")
     return figure
 
 
 def breakdown(results: Sequence[Evaluation], by: Grouping) -> Plot:
-    with _side_by_side(results) as (figure, panels):
-        for result, axes in zip(results, panels, strict=False):
+    with _side_by_side(results, 4) as (figure, panels):
+        for result, axes in panels:
             shown = wording.headline_pair(result.summary["protocol"])[1]
             frame = result.breakdown(by, [shown]).to_frame()
             for name, look in _looks(result.algorithms).items():
@@ -200,25 +200,23 @@ def breakdown(results: Sequence[Evaluation], by: Grouping) -> Plot:
                 axes.plot(line["value"].to_list(), **look)
             if by == "time":
                 axes.set_xticks(range(len(line)), line["group"], rotation=35, ha="right")
-                axes.set(xlabel="first day of the period", ylabel=shown)
             else:
                 labels = [f"{group}\nn = {n:,}" for group, n in line["group", "scored"].rows()]
                 axes.set_xticks(range(len(line)), labels)
-                axes.set(xlabel=GROUPINGS[by], ylabel=shown)
+            xlabel = "first day of the period" if by == "time" else GROUPINGS[by]
+            axes.set(xlabel=xlabel, ylabel=shown, ylim=(0, None))
+        _legend(figure, "outside right upper")
     return figure
 
 
 def contributions(results: Sequence[Evaluation]) -> Plot:
     """What each group of factors contributes to `adaptive`."""
-    with _panels((len(results) + 1) // 2, min(len(results), 2), 2.3) as (figure, grid):
-        for result, axes in itertools.zip_longest(results, grid.flat):
-            if result is None:
-                axes.set_axis_off()
-                continue
+    with _side_by_side(results, 2.3) as (figure, panels):
+        for result, axes in panels:
             shares = next(iter(result.summary["contributions"].values()))
             bars = axes.barh(list(shares), list(shares.values()), color=_BLUE, height=0.6)
             axes.bar_label(bars, fmt="{:.0%}", padding=3)
-            axes.set(title=_heading(result), xticks=[], ylim=(len(shares) - 0.4, -0.6))
+            axes.set(xticks=[], ylim=(len(shares) - 0.4, -0.6))
             axes.set_xlim(0, 1.15 * max(*shares.values(), 0.5))
             axes.grid(False)
             axes.spines["bottom"].set_visible(False)
@@ -226,15 +224,15 @@ def contributions(results: Sequence[Evaluation]) -> Plot:
 
 
 @contextmanager
-def _side_by_side(results: Sequence[Evaluation]) -> Iterator[tuple[Plot, Any]]:
-    """A panel for each dataset, two to a row, with one legend for all."""
-    with _panels((len(results) + 1) // 2, min(len(results), 2), 4) as (figure, grid):
-        yield figure, grid.flat
-        for result, axes in zip(results, grid.flat, strict=False):
-            axes.set(title=_heading(result), ylim=(0, None))
+def _side_by_side(results: Sequence[Evaluation], height: float) -> Iterator[tuple[Plot, Any]]:
+    """Each dataset with its own panel, two to a row."""
+    with _panels((len(results) + 1) // 2, min(len(results), 2), height) as (figure, grid):
+        panels = list(zip(results, grid.flat, strict=False))
+        for result, axes in panels:
+            axes.set_title(_heading(result))
         for unused in grid.flat[len(results) :]:
             unused.set_axis_off()
-        _legend(figure, "outside right upper")
+        yield figure, panels
 
 
 def _heading(result: Evaluation) -> str:

@@ -71,7 +71,7 @@ def _matched(rows: pl.DataFrame, label: str, posts: pl.DataFrame) -> dict[str, p
 
 def _read(path: Path) -> pl.DataFrame:
     file = File.at(path)
-    suffix = file.plain.suffix.lower()
+    suffix = Path(file.name).suffix
     if suffix == ".parquet":
         return pl.read_parquet(file.read())
     if suffix not in (".csv", ".tsv", ".jsonl", ".run"):
@@ -110,12 +110,11 @@ def _tidied(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.lit(value).alias(column) for column, value in defaults.items() if column not in rows
     )
-    tags = recoded(rows["tag"].cast(pl.String), normalise)
     return rows.select(
         pl.col("algorithm").cast(pl.String).fill_null(name),
         pl.col("user", "resource").cast(pl.String),
         *(_numbers(rows[column]) for column in ("rank", "score")),
-        tag=tags,
+        tag=recoded(rows["tag"].cast(pl.String), normalise),
     )
 
 

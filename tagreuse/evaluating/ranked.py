@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +36,11 @@ class Ranked:
         on_progress: Callable[[int], None] | None,
         folder: Path | None = None,
     ) -> None:
-        self.arranged, self.settings, self._plugins = arranged, settings, plugins
+        self.arranged, self.settings = arranged, settings
+        self._run = partial(feeding.run, arranged.stream, settings, plugins=plugins)
         self._lists = Lists()
         keep = arranged.scored * len(settings.rows) <= MOST_KEPT
-        engine = feeding.run(
-            arranged.stream,
-            settings,
-            plugins=plugins,
+        engine = self._run(
             folder=folder,
             simulated=arranged.dataset.simulated,
             on_progress=on_progress,
@@ -57,16 +56,16 @@ class Ranked:
             for key, found in model.findings().items():
                 self.summary.setdefault(key, {})[settings.names[min(model.columns)]] = found
 
+    @property
+    def plan(self) -> pl.DataFrame:
+        """The scored posts' rows of the stream's plan."""
+        return self.arranged.stream.plan[pl.Series(self.scored["post"] - 1)]
+
     def lists(self) -> Iterator[pl.DataFrame]:
         """Each algorithm's."""
         if len(self._lists) < len(self.scored):
             self._lists = Lists()
-            feeding.run(
-                self.arranged.stream,
-                self.settings,
-                plugins=self._plugins,
-                on_ranked=self._lists.add,
-            )
+            self._run(on_ranked=self._lists.add)
         return self._lists.frames()
 
 

@@ -1,5 +1,6 @@
 """The tables that a run's summary holds, whether the run was embedded or streamed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ from tagreuse.presenting.tables import Cell, ResultTable, number, span
 from tagreuse.presenting.wording import Summary
 from tagreuse_state.study import FACTORS
 from tagreuse_state.study.breadth import BROAD_FROM, MIXED_FROM, folksonomy_type, posts_per_resource
+
+Columns = dict[str, list[Cell]]
 
 INTERVAL_NOTE = "Brackets hold 95% bootstrap intervals over users."
 JACKKNIFE_NOTE = "Brackets hold 95% jackknife intervals over users."
@@ -22,11 +25,14 @@ METHODS = {
 }
 
 
-def estimate_cells(values: Sequence[float], intervals: Sequence[Any], mark: bool) -> list[Cell]:
-    """One column of scores, with the best in bold."""
+def score_cells(summary: Summary, metric: str) -> list[Cell]:
+    """Each algorithm's score and its interval, if it has one, with the best in bold."""
+    scores = {name: values[metric] for name, values in summary["results"].items()}
+    intervals = {name: ends.get(metric) for name, ends in summary.get("intervals", {}).items()}
+    best = metric != "coverage" and max(scores.values(), default=0)
     return [
-        Cell(number(value, 4), span(interval), mark and 0 < value == max(values))
-        for value, interval in zip(values, intervals, strict=True)
+        Cell(number(score, 4), span(intervals.get(name)), 0 < score == best)
+        for name, score in scores.items()
     ]
 
 
@@ -41,12 +47,7 @@ def results_table(
     notes += [*wording.served_notes(summary), *wording.metric_notes(metrics)]
 
     columns = {"algorithm": [Cell(name) for name in results]}
-    for metric in metrics:
-        columns[metric] = estimate_cells(
-            [values[metric] for values in results.values()],
-            [intervals.get(name, {}).get(metric) for name in results],
-            mark=metric != "coverage",
-        )
+    columns |= {metric: score_cells(summary, metric) for metric in metrics}
     if any(cell.aside for cells in columns.values() for cell in cells):
         notes.append(INTERVAL_NOTE)
     if printed:
@@ -54,9 +55,7 @@ def results_table(
         columns["published"] = [Cell(pair) for pair in pairs]
         notes.append("published: both metrics in Table 2 of Kowald & Lex (2016).")
     if recent:
-        for metric in metrics:
-            values = [values[metric] for values in summary["recent"]["results"].values()]
-            columns[f"recent {metric}"] = estimate_cells(values, [None] * len(values), mark=True)
+        columns |= {f"recent {it}": score_cells(summary["recent"], it) for it in metrics}
         notes.append(f"recent: over the last {summary['recent']['scored']:,} scored posts.")
 
     records = [
@@ -77,32 +76,42 @@ def with_intervals(values: dict[str, Any], intervals: dict[str, Any]) -> dict[st
     return record
 
 
-def slope_cells(fit: Summary | None) -> list[Cell]:
-    """k with its interval, and R²."""
-    k, interval, r2 = map((fit or {}).get, ("k", "k_interval", "r2"))
-    return [Cell(number(k, signed=True), span(interval, signed=True)), Cell(number(r2))]
+def slope_columns(fits: Summary, printed: Summary | None = None) -> Columns:
+    """By factor: k with its interval, and R². The published ones are blank unless `printed`."""
+    columns: Columns = defaultdict(list)
+    for factor in FACTORS:
+        k, interval, r2 = map((fits[factor] or {}).get, ("k", "k_interval", "r2"))
+        theirs = printed and printed[factor]
+        columns["factor"].append(Cell(factor))
+        columns["slope k"].append(Cell(number(k, signed=True), span(interval, signed=True)))
+        columns["R²"].append(Cell(number(r2)))
+        columns["published k"].append(Cell(number(theirs["k"], signed=True) if theirs else ""))
+        columns["published R²"].append(Cell(number(theirs["r2"]) if theirs else ""))
+    return columns
+
+
+def of_columns(
+    title: str, columns: Columns, notes: Sequence[str], records: Sequence[Summary] = ()
+) -> ResultTable:
+    """A column that is all blank is left out."""
+    filled = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
+    return ResultTable(title, list(filled), [*zip(*filled.values(), strict=True)], notes, records)
 
 
 def study_table(summary: Summary, fits: Summary, title: str) -> ResultTable:
     """`fits` holds the method, the folksonomy's type and each factor's fit."""
-    printed = fits["method"] == "paper" and published.SLOPES.get(published.counterpart(summary))
-    rows, records = [], []
+    printed = published.SLOPES.get(published.counterpart(summary))
+    columns = slope_columns(fits, printed if fits["method"] == "paper" else None)
     notes = [wording.protocol_note(summary), f"Method {fits['method']}. {METHODS[fits['method']]}"]
+    if any(cell.aside for cell in columns["slope k"]):
+        notes.append(JACKKNIFE_NOTE)
+    notes += [*study_findings(fits), *summary.get("notes", [])]
+    records = []
     for factor in FACTORS:
         fit = fits[factor] or {}
-        rows.append(
-            [Cell(factor), *slope_cells(fit), *(slope_cells(printed[factor]) if printed else [])]
-        )
-        records.append(
-            {"factor": factor}
-            | with_intervals({"k": fit.get("k")}, {"k": fit.get("k_interval")})
-            | {key: fit.get(key) for key in ("r2", "a", "observed", "reused")}
-        )
-    if any(row[1].aside for row in rows):
-        notes.append(JACKKNIFE_NOTE)
-    headings = ["factor", "slope k", "R²", *(["published k", "published R²"] if printed else [])]
-    notes += [*study_findings(fits), *summary.get("notes", [])]
-    return ResultTable(title, headings, rows, notes, records)
+        values = {key: fit.get(key) for key in ("k", "r2", "a", "observed", "reused")}
+        records.append({"factor": factor} | with_intervals(values, {"k": fit.get("k_interval")}))
+    return of_columns(title, columns, notes, records)
 
 
 def study_findings(fits: Summary, with_r2: bool = True) -> list[str]:

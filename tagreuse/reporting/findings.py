@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -14,70 +13,29 @@ from tagreuse.evaluating.ranked import RUNS_AT_ONCE, Ranked, run_together
 from tagreuse.evaluating.reuse_study import Study
 from tagreuse.presenting import published, wording
 from tagreuse.presenting.summary_tables import study_findings
-from tagreuse.presenting.tables import ResultTable, number, span
+from tagreuse.presenting.tables import number, span
 from tagreuse.statistics import comparisons
-from tagreuse.statistics.resampling import Outcomes
 from tagreuse_state import cost
 from tagreuse_state.algorithms import ALGORITHMS
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.settings import Settings
+from tagreuse_state.study import FACTORS
 from tagreuse_state.study.breadth import posts_per_resource
 
 F1, NDCG = published.METRICS
-APPROACHES = {
-    "Frequency": ("frequency",),
-    "Recency": ("recency",),
-    "Context": ("semcon",),
-    "Combination": ("girp", "bll", "bll_ac"),
-    "Social": ("folkrank", "pitf"),
-}
-GOOD_FROM, AVERAGE_FROM = 0.9, 0.5
-"""Shares of the best approach's nDCG."""
 
 
-@dataclass(frozen=True)
 class Findings:
-    paper: Evaluation
-    timely: Evaluation
-    """The same scored posts, each predicted from earlier posts alone."""
-    study: Study
-    printed_study: Study
-    same_posts: Outcomes
-    """The outcomes of `paper`'s algorithms and then `timely`'s, side by side."""
-    has_titles: bool
-
-    @classmethod
-    def of(cls, runs: Sequence[Ranked]) -> Self:
-        """From a `paper` run and the same without the future."""
-        posts = runs[0].arranged
-        paper, timely = map(Evaluation, runs)
-        rows = [run.arranged.stream.plan["row"].to_numpy()[run.scored["post"] - 1] for run in runs]
-        _, first, second = np.intersect1d(rows[0], rows[1], return_indices=True)
-        shared = paper.outcomes.where(first)
-        hits = np.column_stack([shared.hits, timely.outcomes.hits[second]])
-        studies = Study(posts, "default"), Study(posts, "paper")
-        has_titles = posts.dataset.posts["title"].is_not_null().any()
-        return cls(paper, timely, *studies, shared._replace(hits=hits), has_titles)
-
-    @property
-    def name(self) -> str:
-        return wording.name_of(self.paper.summary)
-
-    @property
-    def kind(self) -> str:
-        return str(self.study.summary["type"])
-
-    @property
-    def counterpart(self) -> str:
-        return published.counterpart(self.paper.summary)
-
-    @cached_property
-    def ranked(self) -> list[str]:
-        return sorted(self.paper.algorithms, key=lambda name: -self.paper[name][NDCG])
-
-    @cached_property
-    def comparisons(self) -> ResultTable | None:
-        return self.paper.compare() if len(self.ranked) > 1 else None
+    def __init__(self, paper: Ranked, timely: Ranked) -> None:
+        """`timely` has the same scored posts, each predicted from earlier posts alone."""
+        self._runs, posts = (paper, timely), paper.arranged
+        self.paper, self.timely = Evaluation(paper), Evaluation(timely)
+        self.study, self.printed_study = Study(posts, "default"), Study(posts, "paper")
+        self.name, self.kind = wording.name_of(self.paper.summary), self.study.summary["type"]
+        self.counterpart = published.counterpart(self.paper.summary)
+        self.has_titles = posts.dataset.posts["title"].is_not_null().any()
+        self.ranked = sorted(self.paper.algorithms, key=lambda name: -self.paper[name][NDCG])
+        self.comparisons = self.paper.compare() if len(self.ranked) > 1 else None
 
     @cached_property
     def leads(self) -> dict[str, dict[str, Any]]:
@@ -91,22 +49,15 @@ class Findings:
     @cached_property
     def future(self) -> dict[str, dict[str, dict[str, Any]]]:
         """By algorithm and metric: what seeing later posts adds."""
-        names = self.paper.algorithms
+        rows = [run.plan["row"].to_numpy() for run in self._runs]
+        _, first, second = np.intersect1d(rows[0], rows[1], return_indices=True)
+        shared, names = self.paper.outcomes.where(first), self.paper.algorithms
+        # The outcomes of `paper`'s algorithms and then `timely`'s, side by side.
+        hits = np.column_stack([shared.hits, self.timely.outcomes.hits[second]])
+        both = shared._replace(hits=hits)
         pairs = [(column, column + len(names)) for column in range(len(names))]
-        found = comparisons.differences(
-            self.same_posts, pairs, (F1, NDCG), self.paper.summary["seed"]
-        )
+        found = comparisons.differences(both, pairs, (F1, NDCG), self.paper.summary["seed"])
         return dict(zip(names, found, strict=True))
-
-    @cached_property
-    def approaches(self) -> dict[str, float]:
-        """Each approach's best nDCG, as a share of the best approach's."""
-        scores = {
-            approach: max(self.paper[name][NDCG] for name in run)
-            for approach, names in APPROACHES.items()
-            if (run := [name for name in names if name in self.ranked])
-        }
-        return {approach: score / (max(scores.values()) or 1) for approach, score in scores.items()}
 
     def in_brief(self) -> dict[str, str]:
         counts = self.paper.summary["dataset"]
@@ -121,15 +72,11 @@ class Findings:
 
     def _reuse(self) -> str:
         fits, trends = self.study.summary, []
-        words = {
-            "frequency": "frequency",
-            "recency": "time since the last use",
-            "context": "context",
-        }
-        for factor, word in words.items():
+        for factor in FACTORS:
             if fit := fits[factor]:
                 low, high = fit["k_interval"] or (fit["k"], fit["k"])
                 trend = "rises" if low > 0 else "falls" if high < 0 else "shows no clear trend"
+                word = "time since the last use" if factor == "recency" else factor
                 trends.append(f"{trend} with {word} (k = {number(fit['k'], 2)})")
         overall = [f"Reuse {wording.listed(trends)}."] if trends else []
         return " ".join([*overall, *study_findings(fits, with_r2=False)])
@@ -175,8 +122,4 @@ def investigate(
             f"shorten that, pass --sample-scored N, or leave {slow} out of --algorithms."
         )
     runs = run_together(streams, algorithms, plugins)
-    return [Findings.of(runs[first : first + 2]) for first in range(0, len(runs), 2)]
-
-
-def grade(share: float) -> str:
-    return "+" if share >= GOOD_FROM else "+/−" if share >= AVERAGE_FROM else "−"
+    return [Findings(*runs[first : first + 2]) for first in range(0, len(runs), 2)]

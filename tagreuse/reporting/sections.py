@@ -7,23 +7,25 @@ from tagreuse.presenting.summary_tables import (
     INTERVAL_NOTE,
     JACKKNIFE_NOTE,
     METHODS,
-    estimate_cells,
-    slope_cells,
+    Columns,
+    of_columns,
+    score_cells,
+    slope_columns,
 )
 from tagreuse.presenting.tables import Cell, ResultTable, number
-from tagreuse.reporting.findings import (
-    APPROACHES,
-    AVERAGE_FROM,
-    F1,
-    GOOD_FROM,
-    NDCG,
-    Findings,
-    grade,
-)
+from tagreuse.reporting.findings import F1, NDCG, Findings
 from tagreuse.statistics.comparisons import SIGNIFICANT, difference_cells
 from tagreuse_state.study import FACTORS
 
-Columns = dict[str, list[Cell]]
+APPROACHES = {
+    "Frequency": ("frequency",),
+    "Recency": ("recency",),
+    "Context": ("semcon",),
+    "Combination": ("girp", "bll", "bll_ac"),
+    "Social": ("folkrank", "pitf"),
+}
+GOOD_FROM, AVERAGE_FROM = 0.9, 0.5
+"""Shares of the best approach's nDCG."""
 
 
 def _stacked(
@@ -32,29 +34,22 @@ def _stacked(
     columns_of: Callable[[Findings], Columns],
     notes: Sequence[str],
 ) -> ResultTable:
-    """Each dataset's rows under its name. A column that is blank for all is left out."""
+    """Each dataset's rows under its name."""
     columns: Columns = {}
     for findings in found:
         for place, (heading, cells) in enumerate(columns_of(findings).items()):
             name = Cell("") if place else Cell(findings.name, bold=True)
             columns.setdefault(heading, []).extend([name, *cells])
-    columns = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
     protocols = dict.fromkeys(wording.protocol_note(it.paper.summary, False) for it in found)
-    rows = list(zip(*columns.values(), strict=True))
-    return ResultTable(title, list(columns), rows, [*protocols, *notes])
-
-
-def _transposed(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Columns:
-    return dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True))
+    return of_columns(title, columns, [*protocols, *notes])
 
 
 def slopes(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
-        rows = [[Cell(factor), *slope_cells(findings.study.summary[factor])] for factor in FACTORS]
-        rival = (findings.study.summary["recency"] or {}).get("exponential")
-        for factor, row in zip(FACTORS, rows, strict=True):
-            row.append(Cell(number(rival["r2"]) if rival and factor == "recency" else ""))
-        return _transposed(["factor", "slope k", "R²", "R² of an exponential"], rows)
+        fits = findings.study.summary
+        rivals = [(fits[factor] or {}).get("exponential") for factor in FACTORS]
+        cells = [Cell(number(rival["r2"]) if rival else "") for rival in rivals]
+        return slope_columns(fits) | {"R² of an exponential": cells}
 
     return _stacked("The fits of Figure 1", found, columns, [METHODS["default"], JACKKNIFE_NOTE])
 
@@ -62,27 +57,18 @@ def slopes(found: Sequence[Findings]) -> ResultTable:
 def printed_slopes(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
         printed = published.SLOPES.get(findings.counterpart)
-        rows = [
-            [
-                Cell(factor),
-                *slope_cells(findings.printed_study.summary[factor]),
-                *(slope_cells(printed[factor]) if printed else [Cell("")] * 2),
-            ]
-            for factor in FACTORS
-        ]
-        return _transposed(["factor", "slope k", "R²", "published k", "published R²"], rows)
+        return slope_columns(findings.printed_study.summary, printed)
 
     return _stacked("The fits by the paper's own method", found, columns, [METHODS["paper"]])
 
 
 def accuracy(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
-        result, names = findings.paper, findings.paper.algorithms
+        names = findings.paper.algorithms
         printed = published.ACCURACY.get(findings.counterpart, {})
         columns = {"algorithm": [*map(Cell, names)]}
         for place, (metric, short) in enumerate(((F1, "F1"), (NDCG, "nDCG"))):
-            intervals = [result.summary["intervals"][name][metric] for name in names]
-            columns[metric] = estimate_cells([result[n][metric] for n in names], intervals, True)
+            columns[metric] = score_cells(findings.paper.summary, metric)
             columns[f"published {short}"] = [
                 Cell(number(printed[name][place]) if name in printed else "") for name in names
             ]
@@ -102,20 +88,27 @@ def accuracy(found: Sequence[Findings]) -> ResultTable:
     return _stacked("Table 2. Prediction accuracy", found, columns, notes)
 
 
+def grade(share: float) -> str:
+    return "+" if share >= GOOD_FROM else "+/−" if share >= AVERAGE_FROM else "−"
+
+
 def guideline(found: Sequence[Findings]) -> ResultTable:
     def columns(findings: Findings) -> Columns:
-        shares, printed = findings.approaches, published.GUIDELINE[findings.kind]
-        return {
-            "verdict": [Cell("from these results"), Cell(f"the paper's, for {findings.kind}")]
-        } | {
-            approach: [
-                Cell(grade(shares[approach]), f"{int(100 * shares[approach])}%", bold=True)
-                if approach in shares
-                else Cell("not run"),
-                Cell(mark),
-            ]
-            for approach, mark in zip(APPROACHES, printed, strict=True)
+        best = {
+            approach: max(findings.paper[name][NDCG] for name in run)
+            for approach, names in APPROACHES.items()
+            if (run := [name for name in names if name in findings.ranked])
         }
+        columns = {
+            "verdict": [Cell("from these results"), Cell(f"the paper's, for {findings.kind}")]
+        }
+        for approach, mark in zip(APPROACHES, published.GUIDELINE[findings.kind], strict=True):
+            ours = Cell("not run")
+            if approach in best:
+                share = best[approach] / (max(best.values()) or 1)
+                ours = Cell(grade(share), f"{int(100 * share)}%", bold=True)
+            columns[approach] = [ours, Cell(mark)]
+        return columns
 
     members = "; ".join(f"{name}: {', '.join(names)}" for name, names in APPROACHES.items())
     notes = [

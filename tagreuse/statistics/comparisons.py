@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tagreuse.presenting import wording
-from tagreuse.presenting.summary_tables import INTERVAL_NOTE
+from tagreuse.presenting.summary_tables import INTERVAL_NOTE, of_columns
 from tagreuse.presenting.tables import Cell, ResultTable, number, span
 from tagreuse.presenting.wording import Summary
 from tagreuse.statistics.resampling import FEWEST_UNITS, Outcomes, UserSums, holm, interval
@@ -42,10 +42,8 @@ def differences(
         if resampled and p_values:
             leads = resampled[metric][:, first] - resampled[metric][:, second]
             found["low"], found["high"] = interval(leads)
-            found["p"], found["p_holm"] = (
-                float(p_values[metric][pair]),
-                float(corrected[metric][pair]),
-            )
+            found["p"] = float(p_values[metric][pair])
+            found["p_holm"] = float(corrected[metric][pair])
         return found
 
     return [{m: describe(m, at, *pair) for m in metrics} for at, pair in enumerate(pairs)]
@@ -102,26 +100,23 @@ def breakdown(
         resampled = sums.bootstrap()
         columns[group] = [Cell(f"{count:,}")]
         for metric, scores in sums.scores().items():
+            best = max(scores.tolist())
             for column, (name, value) in enumerate(zip(names, scores.tolist(), strict=True)):
                 low, high = interval(resampled[metric][:, column]) if resampled else (None, None)
                 record = {"group": group, "scored": count, "algorithm": name, "metric": metric}
                 records.append(record | {"value": value, "low": low, "high": high})
                 if metric == metrics[0]:
                     margin = "" if low is None or high is None else f"±{(high - low) / 2:.3f}"
-                    columns[group].append(
-                        Cell(number(value), margin, 0 < value == max(scores.tolist()))
-                    )
+                    columns[group].append(Cell(number(value), margin, 0 < value == best))
     notes = [wording.protocol_note(summary), *wording.metric_notes(metrics[:1])]
     notes.append("± is half the width of a 95% bootstrap interval over users.")
     title = f"{wording.name_of(summary)}: {metrics[0]} by {GROUPINGS[by]}"
-    return ResultTable(
-        title, list(columns), list(zip(*columns.values(), strict=True)), notes, records
-    )
+    return of_columns(title, columns, notes, records)
 
 
 def _groups(posts: pl.DataFrame, by: Grouping) -> dict[str, NDArray[np.bool_]]:
     if by not in GROUPINGS:
-        raise TagreuseError(f"can't break down by {by!r}; use {', '.join(get_args(Grouping))}")
+        raise TagreuseError(f"can't break down by {by!r}; use {', '.join(GROUPINGS)}")
     if by == "resource":
         return _bands(posts["resource_posts"], {"new": 0, "known": 1})
     if by == "history":

@@ -7,7 +7,7 @@ import tagreuse
 from tagreuse.api import arranged
 from tagreuse.evaluating import feeding
 from tagreuse.evaluating.ranked import run_together
-from tagreuse.reporting.findings import grade
+from tagreuse.reporting.sections import grade
 from tagreuse_state.settings import Split
 from tests.research.helpers import SMALL, cli, dataset_of
 
