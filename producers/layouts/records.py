@@ -28,6 +28,8 @@ Part = tuple[Sequence[int], list[Record]]
 PROBLEM = "\0"
 """The only key of a record that stands for a malformed one."""
 MALFORMED = (msgspec.DecodeError, RecursionError, UnicodeError)
+BLOCK_SIZE = 2**20
+"""Records take several times the room of their text, and are read faster while in the cache."""
 OUR_KEYS = {"user", "resource", "tags", "time"}
 TWITTERS_START = re.compile(r"\Awindow\.YTD\.[\w.]+\s*=")
 
@@ -129,7 +131,7 @@ def _record(decode: Callable[[Any], Record], written: Any) -> Record:
 def _lines(file: File, reading: Reading, values: Any) -> Iterator[Part]:
     decoder, end = msgspec.json.Decoder(dict[str, values]), 1
     # msgspec refuses the surrogates that stand for broken bytes, so any real character may stay.
-    for block in text.blocks(file, reading, "surrogateescape"):
+    for block in text.blocks(file, reading, BLOCK_SIZE, "surrogateescape"):
         lines: Sequence[int] = range(end, end := end + block.count("\n"))
         records = []
         with ExitStack() as paused, suppress(*MALFORMED):

@@ -52,12 +52,14 @@ def _refuse_damaged_utf8(file: File, start: bytes) -> None:
         )
 
 
-def pieces(file: File, reading: Reading, size: int = 0, errors: str = MARK) -> Iterator[str]:
+def pieces(
+    file: File, reading: Reading, size: int = CHUNK_SIZE, errors: str = MARK
+) -> Iterator[str]:
     """The file's text, piece by piece."""
     encoding = reading.options.encoding or _encoding(file)
     if not encoding.lower().startswith("utf-8"):
         reading.note(f"{encoding} text")
-    decoded = codecs.iterdecode(file.chunks(size or CHUNK_SIZE), encoding, errors)
+    decoded = codecs.iterdecode(file.chunks(size), encoding, errors)
     try:
         yield next(decoded, "").removeprefix("\ufeff")
         yield from decoded
@@ -76,10 +78,12 @@ def head_lines(head: str) -> list[str]:
     return head.split("\n" if "\n" in head else "\r", HEADER_SEARCH)[:HEADER_SEARCH]
 
 
-def blocks(file: File, reading: Reading, errors: str = MARK) -> Iterator[str]:
+def blocks(
+    file: File, reading: Reading, size: int = CHUNK_SIZE, errors: str = MARK
+) -> Iterator[str]:
     """The file's text in blocks of whole lines, each of which ends with a line feed."""
     rest, line_end = "", "\n" if "\n" in head(file, reading) else "\r"  # as old Mac programs do
-    for piece in pieces(file, reading, errors=errors):
+    for piece in pieces(file, reading, min(size, CHUNK_SIZE), errors):
         text = rest + piece.replace(line_end, "\n")
         if _has_long_line(text):
             limit = f"{MAX_LINE_LENGTH:,} characters, which is the limit"
