@@ -149,10 +149,8 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     posts = _with_user_numbers(posts)
     user, further = _escaped(pl.col("user")), {}
     if "user_number" in posts:
-        user, further = (
-            pl.col("user_number"),
-            {"rating": pl.lit(""), "name": tagrec.NAME_MARK + user},
-        )
+        further = {"rating": pl.lit(""), "name": tagrec.NAME_MARK + user}
+        user = pl.col("user_number")
     ending = f"{tagrec.SIMULATED_MARK}\n" if "simulated" in posts else "\n"
     for part in posts.iter_slices(SLICE):
         rows = part.select(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from producers.layouts.exports import EXPORTS, TAGS_OF_TOOTS, Export
+from producers.layouts.exports import EXPORTS, Export
 from producers.options import LoadOptions
 from producers.reading.privacy import privacy_of
 from producers.reading.table import Reading, SourceTable, simplified
@@ -118,7 +118,7 @@ class Roles:
         left_out = dict(self.export.left_out)
         if self.names["time"] and rows.schema["time"] == pl.String:  # files joined end to end
             left_out["repeated header(s)"] = pl.col("time") == self.names["time"]
-        derived = [it for it in self.export.derived if "tags" in rows or it is not TAGS_OF_TOOTS]
+        derived = list(self.export.derived)
         if "spare" in rows:
             known = (pl.col(it).cast(pl.String).replace("", None) for it in ("^resource$", "spare"))
             derived.append(pl.coalesce(known).alias("resource"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from producers.layouts import bibsonomy, frames, markup, records, research, separated, tagrec
-from producers.layouts.exports import EXPORTS, TWEETS
+from producers.layouts.exports import ALL_PRIVATE, EXPORTS, TWEETS
 from producers.layouts.research import Folder
 from producers.named import NAMED
 from producers.reading import text
@@ -128,12 +128,12 @@ def _without_extras(files: list[File], name: str) -> list[File]:
 
 def tables_of(source: Source, reading: Reading) -> Iterator[SourceTable]:
     for place, file in enumerate(source.files):
-        table, owner = _table(file, source.folder, reading), str(file.plain.with_suffix(""))
+        table, owner = _table(file, source.folder, reading), str(plain(file.path).with_suffix(""))
         if source.is_split:
             table, owner = replace(table, held_out=place == 1), re.sub("_?(train|test)$", "", owner)
         if table.layout.name == TWEETS.name and _is_protected(file, source, reading):
             reading.note("a protected account's, so private")
-            table = replace(table, layout=replace(table.layout, private=True))
+            table = replace(table, batches=(it.with_columns(ALL_PRIVATE) for it in table.batches))
         owner = file.owner or owner or "user"
         yield replace(table, owner=owner.encode(errors="replace").decode())
 
@@ -165,7 +165,7 @@ def _table(file: File, folder: Folder, reading: Reading) -> SourceTable:
         return markup.read(file, head, reading)
     if file.name.endswith((".json", ".jsonl", ".ndjson")) or re.match(JSON_START, head):
         return records.read(file, head, reading)
-    if research.is_movielens_10m(lines := text.head_lines(head)):
+    if any(map(research.MOVIELENS_SIGN.match, lines := text.head_lines(head))):
         return research.movielens_10m(file, folder, reading)
     header = separated.likeliest_header(lines, reading.options)
     for headerless in (tagrec.read, research.headerless):

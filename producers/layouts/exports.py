@@ -68,12 +68,13 @@ TWEETS = Export(
     left_out={"retweet(s)": pl.col("hashtags").str.starts_with("RT @")},
     archive=(r"(?:data/tweets?|account)\.js", r"(?:data/)?tweets?(?:-part\d+)?\.js"),
 )
+ALL_PRIVATE = pl.lit(True).alias("private")
 OUR_OWN = Export("JSON Lines", time_unit="by size", verbatim=True)
 """Known by its rows, and so not in the table."""
 
 # Mastodon lists mentions and emoji among the tags, and shows others only what is to the public.
 HASHTAG = pl.element().str.extract("^#(.*)").drop_nulls()
-TAGS_OF_TOOTS = pl.col("tags").cast(pl.List(pl.String)).list.eval(HASHTAG)
+TAGS_OF_TOOTS = pl.col("^tags$").cast(pl.List(pl.String)).list.eval(HASHTAG)
 ADDRESSEES = pl.col(r"^(activity|post)\.visibility$").cast(pl.String)
 TO_ALL = ADDRESSEES.str.contains(r"(?:^|[#:'])Public\b")
 
@@ -149,7 +150,7 @@ EXPORTS = [
         ],
         archive=(r"actor\.json", r"outbox\.json"),
     ),
-    replace(TWEETS, head=r"window\.YTD\.(?:twitter_circle|deleted)", private=True),
+    replace(TWEETS, head=r"window\.YTD\.(?:twitter_circle|deleted)", derived=[ALL_PRIVATE]),
     TWEETS,
     ISSUES,
     replace(ISSUES, signs="labels number author", columns={"user": "author", "spare": "number"}),

@@ -18,6 +18,7 @@ Folder = Mapping[str, File]
 """The files beside one another, by their names in lower case."""
 
 MOVIELENS_ROW = r"^(?<user>[^:]*)::(?<resource>[^:]*)::(?<tag>.*)::(?<time>.*)$"
+MOVIELENS_SIGN = re.compile(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$")
 MOVIELENS_TITLE = r"^(?<resource>[^:]*)::(?<title>.*?)(?:::[^:]*)?$"
 HETREC = {
     "user_taggedartists-timestamps.dat": ("Last.fm", "artists.dat"),
@@ -75,16 +76,11 @@ def titles_in(file: File | None, reading: Reading) -> pl.DataFrame | None:
     return _lookup(rows, file, reading)
 
 
-def is_movielens_10m(head_lines: list[str]) -> bool:
-    return any(re.match(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$", line) for line in head_lines)
-
-
 def movielens_10m(file: File, folder: Folder, reading: Reading) -> SourceTable:
     rows = delimited.matches(text.blocks(file, reading), MOVIELENS_ROW, "user::movie::tag::seconds")
+    layout = Layout("MovieLens 10M", time_unit="by size")
     titles = titles_in(folder.get("movies.dat"), reading)
-    return SourceTable(
-        file.label, Layout("MovieLens 10M", time_unit="by size"), rows, titles=titles
-    )
+    return SourceTable(file.label, layout, rows, titles=titles)
 
 
 def hetrec(file: File, folder: Folder, reading: Reading) -> SourceTable:

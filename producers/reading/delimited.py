@@ -83,12 +83,10 @@ def rows(blocks: Iterator[str], dialect: Dialect) -> Iterator[pl.DataFrame]:
         if regular := _regular_start(block, dialect):
             cells, consumed = _regular(regular, dialect, line)
             block = block[len(regular) :]
-            line += consumed
-            yield without_blanks(cells)
-        if block:
+        else:
             cells, consumed, block = _irregular(block, blocks, dialect, line)
-            line += consumed
-            yield without_blanks(cells)
+        line += consumed
+        yield without_blanks(cells)
 
 
 def without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
@@ -145,13 +143,10 @@ def _irregular(
     found: list[tuple[int, list[str], str | None]] = []
 
     def feed(place: int) -> Iterator[str]:
-        while True:
-            if place == len(lines):
-                lines.extend(io.StringIO(next(blocks, ""), newline="\n"))
-            if place == len(lines):
-                return
-            yield lines[place]
-            place += 1
+        yield from (lines[at] for at in range(place, len(lines)))
+        for later in blocks:  # a quoted cell may run on into them
+            lines.extend(more := io.StringIO(later, newline="\n").readlines())
+            yield from more
 
     while done < end:
         start, reader = done, dialect.reader(feed(done))

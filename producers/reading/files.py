@@ -16,7 +16,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from producers.reading.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_FILES
 from tagreuse_state.errors import TagreuseError
@@ -29,10 +29,8 @@ WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 DAMAGE = (EOFError, OSError, ValueError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile,
           zlib.error)  # fmt: skip
 
-AnyPath = TypeVar("AnyPath", bound=PurePath)
 
-
-def plain(path: AnyPath) -> AnyPath:
+def plain(path: PurePath) -> PurePath:
     """The path without the suffix of a compression."""
     return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
@@ -54,12 +52,8 @@ class File:
         return cls(place, str(path), lambda: path.open("rb"), path.stat().st_size)
 
     @property
-    def plain(self) -> PurePosixPath:
-        return plain(self.path)
-
-    @property
     def name(self) -> str:
-        return self.plain.name.lower()
+        return plain(self.path).name.lower()
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[bytes]:
         """The content, decompressed, in pieces that end with a line where they can."""
@@ -85,7 +79,7 @@ class File:
 def reporting_damage(label: str) -> Iterator[None]:
     try:
         yield
-    except (NotImplementedError, RuntimeError) as error:  # zipfile's ways to refuse a member
+    except RuntimeError as error:  # zipfile's way to refuse a member
         cause = "a password" if "password" in str(error) else "a compression that we can't read"
         raise TagreuseError(f"{label} has {cause}. Unpack it first.") from error
     except DAMAGE as error:

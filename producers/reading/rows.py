@@ -141,8 +141,6 @@ def _with_tags(rows: pl.DataFrame, lists: TagLists) -> pl.DataFrame:
 
 def _with_special_tags(rows: pl.DataFrame, layout: Layout, reading: Reading) -> pl.DataFrame:
     """A hidden tag makes its post private, as privacy is by post. A program's marker goes."""
-    if layout.private:
-        rows = rows.with_columns(private=True)
     if layout.hidden and (hidden := rows["tag"].str.contains(layout.hidden)).any():
         reading.note("a post with a hidden tag is private as a whole")
         rows = rows.with_columns(private=pl.coalesce(pl.when(hidden).then(True), "^private$"))
@@ -198,13 +196,13 @@ def _check_times(rows: pl.DataFrame, times: Times) -> pl.DataFrame:
 
 def _check_flags(rows: pl.DataFrame) -> pl.DataFrame:
     """A post is private if any column says so, and null if none says anything."""
-    said = {name: privacy_of(name) for name in rows.columns if privacy_of(name)}
-    for name, meanings in (said | {"held_out": TRUTH}).items():
-        if name in rows.columns:
-            written = pl.col(name).str.strip_chars().str.to_lowercase()
-            truth = written.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
-            known = "true or false" if "1" in meanings else "an audience, such as public or private"
-            cause = pl.lit(f"{name} is ") + quoted(pl.col(name)) + f", not {known}"
-            unknown = truth.is_null() & (written != "") & (meanings is not CLOSED)
-            rows = flag(rows, unknown, cause).with_columns(truth)
+    said = list(filter(privacy_of, rows.columns))
+    for name in (name for name in (*said, "held_out") if name in rows):
+        meanings = privacy_of(name) or TRUTH
+        written = pl.col(name).str.strip_chars().str.to_lowercase()
+        truth = written.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+        known = "true or false" if "1" in meanings else "an audience, such as public or private"
+        cause = pl.lit(f"{name} is ") + quoted(pl.col(name)) + f", not {known}"
+        unknown = truth.is_null() & (written != "") & (meanings is not CLOSED)
+        rows = flag(rows, unknown, cause).with_columns(truth)
     return rows.select(pl.exclude(*said), private=pl.max_horizontal(*said)) if said else rows

@@ -24,8 +24,6 @@ class Layout:
     """A pattern for what a program wrote among the tags."""
     hidden: str | None = None
     """A pattern for the tags that the source shows to their user alone."""
-    private: bool = False
-    """Whether all of its posts are."""
     time_unit: str | None = None
     verbatim: bool = False
     """Whether spaces around a name or title are part of it."""
@@ -111,8 +109,7 @@ def flag(rows: pl.DataFrame, wrong: pl.Expr, cause: pl.Expr | str) -> pl.DataFra
     if not rows.select(wrong.any()).item():
         return rows
     problem = pl.when(wrong).then(pl.lit(cause) if isinstance(cause, str) else cause)
-    earlier = ["problem"] if "problem" in rows.columns else []
-    return rows.with_columns(problem=pl.coalesce(*earlier, problem))
+    return rows.with_columns(problem=pl.coalesce("^problem$", problem))
 
 
 @lru_cache(maxsize=4096)

@@ -175,7 +175,7 @@ def _epoch(moments: pl.Series) -> pl.Series:
 
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
     """By the first format that fits. `%Y` takes two digits too, which no file means."""
-    found = pl.Series([None], dtype=pl.Float64).new_from_index(0, text.len())
+    found = pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
     for spelling in formats:
         seconds = _epoch(text.str.to_datetime(spelling, time_unit="us", strict=False))
         found = found.fill_null(seconds.set((seconds < YEAR_1000).fill_null(False), None))
