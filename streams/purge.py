@@ -36,6 +36,7 @@ from streams.worker.partition import Partition
 from tagreuse_state.algorithms.plugins import load_plugins
 from tagreuse_state.changes import EraseUser
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.formats import VERSION
 
 log = logging.getLogger("tagreuse")
 
@@ -119,7 +120,7 @@ class _Purge:
                     if shard.error:
                         raise TagreuseError(
                             f"Nothing was purged, as the run {shard.name} can't be rebuilt from "
-                            f"the log. {shard.error}"
+                            f"the log. Mend that or delete the run, and purge again. {shard.error}"
                         )
                     log.info(f"Rebuilt the run {shard.name} on partition {number}.")
                     for part in itertools.chain.from_iterable(map(in_pieces, shard.snapshot())):
@@ -148,11 +149,11 @@ class _Purge:
 
     def _deletions(self, origin: int) -> dict[str | None, int]:
         """By name: where on the posts topic a run was last deleted."""
-        deletion = pack(Delete())
+        deletions = [pack(Delete(), version) for version in range(1, VERSION + 1)]
         return {
             record.key.decode(errors="replace"): origin + record.offset
             for record in self.session.read(POSTS, 0)
-            if record.key and record.value == deletion
+            if record.key and record.value in deletions
         }
 
 

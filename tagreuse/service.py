@@ -150,6 +150,9 @@ class FolderBackend:
     def _open(self, name: str) -> Run:
         run = self._runs[name] = self._open_run(self._root / name)
         algorithm = suggestions.warm_up(run.engine)
+        if missing := [it.name for it in run.engine.plugged_in if it.plugin is None]:
+            run.failure, run.blames_plugin = f"the run needs --plugin for {missing[0]}", True
+            log.error(f"{name}: {run.failure}")
         run.engine.tally()  # The first one sums every scored post.
         log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
         return run

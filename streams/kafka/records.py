@@ -36,8 +36,8 @@ def _from_version_1(record: dict[str, Any]) -> None:
 FORMAT = Format(msgspec.msgpack, {1: _from_version_1})
 
 
-def pack(record: Struct) -> bytes:
-    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
+def pack(record: Struct, version: int = VERSION) -> bytes:
+    return MAGIC + bytes([version]) + msgspec.msgpack.encode(record)
 
 
 def unpack(raw: bytes, kind: type[T] | Any) -> T:

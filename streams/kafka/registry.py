@@ -21,7 +21,7 @@ DERIVED = LOG, RUNS, PARTIALS, METRICS
 """The topics that make sense only together."""
 
 
-class Run(Struct):
+class Registered(Struct):
     id: int
     plan: Plan
     partitions: list[int]
@@ -53,7 +53,7 @@ class Registry(Struct):
 
     partitions: int
     position: int = 0
-    runs: dict[str, Run] = {}
+    runs: dict[str, Registered] = {}
     rejected: int = 0
     """All refused messages, with or without a run."""
     early_rejects: dict[str, int] = {}
@@ -99,7 +99,7 @@ class Registry(Struct):
         run = self.runs.get(name)
         return run_id < self.position and (run is None or run.id != run_id)
 
-    def check_going(self, name: str, run_id: int) -> Run:
+    def check_going(self, name: str, run_id: int) -> Registered:
         """The run that was started with this id, unless it has been deleted or has stopped."""
         run = self.runs.get(name)
         if run is None or run.id != run_id:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streams.kafka.records import Batch
-from streams.kafka.registry import Run
+from streams.kafka.registry import Registered
 from streams.kafka.session import CHECK_SECONDS, Session
 from streams.kafka.topics import DEAD, TARGET_RECORD_BYTES
 from tagreuse_state.errors import TagreuseError
@@ -24,7 +24,7 @@ PACE_SECONDS = 0.05
 def replay(
     session: Session,
     name: str,
-    run: Run,
+    run: Registered,
     stream: Stream,
     rate: float | None = None,
     speedup: float | None = None,

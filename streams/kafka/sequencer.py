@@ -26,7 +26,7 @@ from streams.kafka.records import (
     pack,
     unpack,
 )
-from streams.kafka.registry import Registry, Run
+from streams.kafka.registry import Registered, Registry
 from streams.kafka.topics import DEAD, ERASURES, POSTS, TARGET_RECORD_BYTES
 from tagreuse_state.changes import EraseUser, Post, decode_change
 from tagreuse_state.errors import TagreuseError, printable
@@ -130,7 +130,7 @@ class Sequencer:
                 check_same_plan(name, run.plan, plan)
             case Batch() if run is None and command.run in range(*self.registry.lost):
                 self._check_room()
-                self.registry.runs[name] = Run(command.run, LIVE_PLAN, [], error=self._gap())
+                self.registry.runs[name] = Registered(command.run, LIVE_PLAN, [], error=self._gap())
             case Batch() if run is not None and run.id == command.run:
                 self._batch(name, run, command)
             case End() if run is not None:
@@ -145,17 +145,17 @@ class Sequencer:
             case _:
                 raise TagreuseError("its run was deleted, or never started")
 
-    def _start(self, name: str, position: int, plan: Plan) -> Run:
+    def _start(self, name: str, position: int, plan: Plan) -> Registered:
         check_plan(plan, self.registry)
         self._check_room()
-        run = Run(position, plan, self.registry.place(plan.shards))
+        run = Registered(position, plan, self.registry.place(plan.shards))
         run.rejected = self.registry.early_rejects.pop(name, 0)
         run.finished = plan.replay is not None and not run.replaying
         self.registry.runs[name] = run
         self._entries.append(Routed(name, run.partitions, Opening(run.id, plan, run.partitions)))
         return run
 
-    def _batch(self, name: str, run: Run, batch: Batch) -> None:
+    def _batch(self, name: str, run: Registered, batch: Batch) -> None:
         if len(batch.posts) > self.registry.batch_bytes:
             raise TagreuseError(f"a batch may take {self.registry.batch_bytes:,} bytes")
         end = batch.first + len(Posts.decode(batch.posts))
@@ -238,7 +238,7 @@ def check_same_plan(name: str, existing: Plan, asked: Plan) -> None:
     )
 
 
-def check_takes_changes(run: Run) -> None:
+def check_takes_changes(run: Registered) -> None:
     if run.error:
         raise TagreuseError(f"its run has stopped. {run.error}")
     if run.replaying:

@@ -12,9 +12,9 @@ from kafka import KafkaProducer, TopicPartition
 from streams.kafka.cluster import Cluster
 from streams.kafka.lookout import PATIENCE_SECONDS, HeldBack, Lookout, patiently, reader
 from streams.kafka.records import JSON_VERSION, Command, Entry, Plan, Start, pack, unpack
-from streams.kafka.registry import REGISTRY_KEY, Registry, Run, how_to_rebuild
+from streams.kafka.registry import REGISTRY_KEY, Registered, Registry, how_to_rebuild
 from streams.kafka.sequencer import Sequencer, check_plan, check_same_plan
-from streams.kafka.topics import LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
+from streams.kafka.topics import DEAD, LOG, MAX_RECORD_BYTES, METRICS, PARTIALS, POSTS, RUNS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_RUNS
 from tagreuse_state.settings import check_run_name
@@ -99,7 +99,7 @@ class Session:
         self._known = pack(registry)
         return registry
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> Registered:
         held = self.held_back()
         run = self.registry().runs.get(check_run_name(name))
         if run is None and name in held.messages:
@@ -108,7 +108,7 @@ class Session:
             raise TagreuseError(f"There is no run named {name}. See `tagreuse runs`.")
         return run
 
-    def start(self, name: str, plan: Plan) -> Run:
+    def start(self, name: str, plan: Plan) -> Registered:
         """Start a run, or find the one that this same plan has started."""
         registry = self.registry()
         if name not in registry.runs:
@@ -116,7 +116,10 @@ class Session:
             # Someone else may have taken the name first.
             registry = self.registry(including=self.send(name, Start(plan)).get().offset)
         if name not in registry.runs:
-            raise TagreuseError(f"There can be {MAX_RUNS} runs. See `tagreuse runs delete`.")
+            raise TagreuseError(
+                f"The run was refused: there can be {MAX_RUNS:,} runs, and workers of an older "
+                f"release start none. The topic {self.cluster.topic(DEAD)} has the reason."
+            )
         run = registry.check_going(name, registry.runs[name].id)
         check_same_plan(name, run.plan, plan)
         return run

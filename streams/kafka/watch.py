@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streams.kafka.registry import Run
+from streams.kafka.registry import Registered
 from streams.kafka.session import CHECK_SECONDS, Report, Session
 from tagreuse_state.errors import TagreuseError
 
@@ -41,7 +41,7 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
             return
 
 
-def progress(name: str, run: Run, report: Report | None, held_back: int) -> dict[str, Any]:
+def progress(name: str, run: Registered, report: Report | None, held_back: int) -> dict[str, Any]:
     """How far a run is, from what was sent to it and from its latest report."""
     if report is None or report["id"] != run.id or report["status"] == "deleted":
         report = {"status": "waiting", "position": 0, "error": None}

@@ -15,6 +15,7 @@ from streams.web.backend import Backend, Elsewhere, Refusal
 from streams.web.forwarding import connect_to_peers, forward
 from streams.web.routes import MAX_BODY_BYTES, Api, json_response
 from tagreuse_state import engine
+from tagreuse_state.algorithms.plugins import PluginFailed
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_RUNS, MIN_PEOPLE
 from tagreuse_state.settings import LIVE_SETTINGS
@@ -80,7 +81,7 @@ def _application(backend: Backend, token: str | None, min_people: int) -> web.Ap
         except Refusal as refusal:
             status, cause = refusal.status, str(refusal)
         except TagreuseError as error:
-            status, cause = 400, str(error)
+            status, cause = 500 if isinstance(error, PluginFailed) else 400, str(error)
         except web.HTTPRequestEntityTooLarge:
             status, cause = 413, f"a request's body may have {MAX_BODY_BYTES:,} bytes"
         except web.HTTPClientError as error:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from streams.kafka.records import JSON_VERSION
-from streams.kafka.registry import Registry, Run
+from streams.kafka.registry import Registered, Registry
 from tagreuse_state.tally import Tally, summarise
 
 RATE_SECONDS = 2
@@ -79,7 +79,7 @@ class Aggregator:
         return round(max(position - seen[0][1], 0) / (now - seen[0][0] or 1), 1)
 
     def _report(
-        self, name: str, run: Run, registry: Registry, now: float, held_back: int
+        self, name: str, run: Registered, registry: Registry, now: float, held_back: int
     ) -> dict[str, Any]:
         found = (self._partials.get(f"{run.id}/{number}".encode()) for number in run.partitions)
         partials = [partial for partial in found if partial]

@@ -13,7 +13,7 @@ from faust.web.drivers.aiohttp import Web
 
 from streams.exclusive import check_port
 from streams.kafka.lookout import HeldBack
-from streams.kafka.registry import Run
+from streams.kafka.registry import Registered
 from streams.kafka.sequencer import check_takes_changes
 from streams.kafka.topics import ERASURES
 from streams.web import guards, server
@@ -109,7 +109,7 @@ class KafkaBackend:
                 passed_over = await self._verdicts.ask(name, await self._find(name), positions)
         return Accepted(len(changes), passed_over or [], pending=passed_over is None)
 
-    async def _check_accepts(self, name: str, creates: bool) -> Run | None:
+    async def _check_accepts(self, name: str, creates: bool) -> Registered | None:
         """Return the run, unless it is still to be created."""
         if creates and name not in self._worker.registry.runs:
             held = await self._await_sequenced()
@@ -123,7 +123,7 @@ class KafkaBackend:
             raise Refusal(409, f"the change can't be taken: {error}") from error
         return run
 
-    async def _await_applied(self, name: str, before: Run | None, end: int) -> None:
+    async def _await_applied(self, name: str, before: Registered | None, end: int) -> None:
         """Until every shard has applied the posts topic up to this offset."""
         await self._await_sequenced(end)
         run = await self._check_accepts(name, creates=False)  # Or it became a dead letter.
@@ -131,7 +131,9 @@ class KafkaBackend:
             raise Refusal(503, "the run was deleted and started again meanwhile")
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                while self._report(name, run)["position"] < run.steps:
+                while (report := self._report(name, run))["position"] < run.steps:
+                    if error := report.get("error"):
+                        raise Refusal(409, f"Kafka has it, but the run has stopped. {error}")
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
             raise Refusal(503, "Kafka has the change, but the run has yet to apply it") from None
@@ -152,7 +154,7 @@ class KafkaBackend:
             raise Refusal(503, _HELD_BACK if worker.kafka.held.messages else behind) from None
         return held
 
-    async def _find(self, name: str) -> Run:
+    async def _find(self, name: str) -> Registered:
         if name not in self._worker.registry.runs:
             held = await self._await_sequenced()  # Its first post may be on its way.
             if name in held.messages:
@@ -161,7 +163,7 @@ class KafkaBackend:
             return run
         raise no_such_run(name)
 
-    def _report(self, name: str, run: Run) -> dict[str, Any]:
+    def _report(self, name: str, run: Registered) -> dict[str, Any]:
         report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
         if report.get("id") == run.id and "position" in report:
             return report | {"simulated": run.holds_simulated}

@@ -21,7 +21,8 @@ from streams.worker.faust_internals import Consumer
 from tagreuse_state.errors import TagreuseError
 
 T = TypeVar("T")
-Messages = Sequence[tuple[bytes, bytes | None]]
+Sent = Sequence[tuple[bytes, bytes | None]]
+"""Keys and values. None deletes a key."""
 
 SILENCE_SECONDS = 10
 STUCK_SECONDS = 5
@@ -57,7 +58,7 @@ class KafkaClient:
         self.held = held
         return held
 
-    async def send_once(self, role: str, messages: Messages, partition: int = 0) -> list[int]:
+    async def send_once(self, role: str, messages: Sent, partition: int = 0) -> list[int]:
         """Return their offsets."""
         topic, producer = self._cluster.topic(role), self._app.producer
         try:
@@ -66,7 +67,7 @@ class KafkaClient:
             raise error.__cause__ or error from None
         return [it.offset for it in await asyncio.gather(*deliveries)]
 
-    async def send(self, role: str, messages: Messages, partition: int = 0) -> None:
+    async def send(self, role: str, messages: Sent, partition: int = 0) -> None:
         """Keep sending until Kafka has them all. Every topic that stages write bears repeats."""
         await self._retrying(lambda: self.send_once(role, messages, partition))
 

@@ -7,7 +7,7 @@ import aiohttp
 import msgspec
 from aiohttp import web
 
-from streams.kafka.registry import Run
+from streams.kafka.registry import Registered
 from streams.web.backend import Refusal
 from streams.web.routes import json_response
 from streams.worker.worker import Unavailable, Worker
@@ -34,7 +34,9 @@ class Verdicts:
     async def close(self) -> None:
         await self._peers.close()
 
-    async def ask(self, name: str, run: Run, positions: list[int]) -> list[PassedOver] | None:
+    async def ask(
+        self, name: str, run: Registered, positions: list[int]
+    ) -> list[PassedOver] | None:
         """For the changes at these positions of the posts topic. None if it can't be told."""
         first, last = min(positions), max(positions)
         places = {position: place for place, position in enumerate(positions, 1)}
@@ -49,7 +51,7 @@ class Verdicts:
             return [PassedOver(places[it.change], it.reason) for it in found if it.change in places]
         return None
 
-    async def _await_here(self, run: Run, first: int, last: int) -> list[PassedOver]:
+    async def _await_here(self, run: Registered, first: int, last: int) -> list[PassedOver]:
         while True:
             with suppress(Unavailable):  # A new run's shard is yet to be opened.
                 async with self._worker.shard(run) as (shard, _):

@@ -15,7 +15,7 @@ from faust.types import TP
 from streams.exclusive import claim_folder
 from streams.kafka.cluster import Cluster
 from streams.kafka.lookout import Lookout
-from streams.kafka.registry import Registry, Run
+from streams.kafka.registry import Registered, Registry
 from streams.kafka.session import session_of
 from streams.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS
 from streams.monitoring import Monitor, Readings, ShardReading
@@ -89,7 +89,7 @@ class Worker:
 
     # For web routes.
 
-    def other_owner(self, run: Run) -> str | None:
+    def other_owner(self, run: Registered) -> str | None:
         """The web address of the worker that has the run's first shard, unless it is this one."""
         if self.rebalancing or not run.partitions:
             raise Unavailable("the run has no owner just now")
@@ -97,7 +97,7 @@ class Worker:
         return None if owner == self._url else owner
 
     @asynccontextmanager
-    async def shard(self, run: Run) -> AsyncIterator[tuple[Shard, Engine]]:
+    async def shard(self, run: Registered) -> AsyncIterator[tuple[Shard, Engine]]:
         """Borrow any shard of the run that is here, between two of its slices."""
         for number in run.partitions:
             stage = self.stages.get(TP(self.cluster.topic(LOG), number))

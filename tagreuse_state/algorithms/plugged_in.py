@@ -142,7 +142,7 @@ class PluggedIn(Model):
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         # A resource that too few have tagged must seem as new to it as one that nobody has.
         hidden = clues.head["min_people"] > 1 and not clues.head["resource"]
-        resource = question.resource + "#" * bool(hidden and question.resource)
+        resource = "" if hidden else question.resource
         query = plugins.Query(question.user, resource, question.time, question.title or None)
         # It can't be trusted to keep a private post to its owner, so this instance sees none.
         skipped = HELD_OUT | PRIVATE

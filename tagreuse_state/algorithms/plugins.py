@@ -11,9 +11,11 @@ import logging
 import math
 import os
 import runpy
+import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from tagreuse_state.algorithms import ALGORITHMS, GROUPS, choose
@@ -132,8 +134,9 @@ def load_plugins(files: Iterable[str] = ()) -> Plugins:
     """The classes with `rank` that these files define, or else those in TAGREUSE_PLUGINS."""
     plugins: dict[str, Plugin] = {}
     for file in list(files) or filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
-        if not os.path.isfile(file):  # noqa: PTH113
+        if not Path(file).is_file():
             raise TagreuseError(f"there is no plug-in file {file}")
+        sys.path.append(str(Path(file).resolve().parent))  # It may import what lies beside it.
         with blaming(file):
             defined = runpy.run_path(file, run_name="tagreuse_plugin")
         classes = {

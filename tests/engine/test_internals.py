@@ -5,6 +5,8 @@ import inspect
 import numba
 import numpy as np
 import pytest
+from faust.transport.consumer import ThreadDelegateConsumer
+from mode.threads import ServiceThread
 
 from streams.worker import faust_internals
 from tagreuse_state.compiled import jit
@@ -23,6 +25,8 @@ def test_faust_has_all_that_we_override():
     assert len(overridden) >= 9
     assert [(kind, name) for kind, name in overridden if not hasattr(kind.__base__, name)] == []
     assert hasattr(faust_internals.ConsumerThread, "_ensure_consumer")
+    assert "self._thread =" in inspect.getsource(ThreadDelegateConsumer)
+    assert "self.thread_loop =" in inspect.getsource(ServiceThread)
 
 
 def test_a_kernel_is_compiled_once_for_all_integers():

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from kafka.admin import ConfigResource
 
-from streams.kafka.records import DeadLetter, Delete, End, Plan
+from streams.kafka.records import DeadLetter, Delete, End, Plan, pack
 from streams.kafka.topics import DEAD, LOG
 from streams.programs import Broker
 from streams.purge import purge
@@ -110,7 +110,8 @@ def test_posts_behind_an_open_transaction_survive(rig):
         assert session.run("app").steps == 10
 
 
-def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig):
+@pytest.mark.parametrize("version", [1, 2])
+def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig, version):
     with rig.session() as session:
         for key, days in (b"old", 31), (b"recent", 29):
             letter = DeadLetter("bad", None, 0, time.time() - days * 86400, 0, key.decode())
@@ -118,7 +119,7 @@ def test_dead_letters_go_with_their_run_and_are_not_kept_for_ever(rig):
         session.send("other", b"of another run")
         session.start("app", Plan(SETTINGS))
         session.send("app", b"of a deleted run")
-        session.send("app", Delete())
+        session.send("app", pack(Delete(), version))
         session.send("app", b"of its successor")
         session.start("app", Plan(SETTINGS))
     purge(rig.cluster)

@@ -117,6 +117,32 @@ def test_one_that_raises_stops_only_its_run(tmp_path, file):
         other.post("ann", "r", "fine")
         assert other.get("suggest", user="ann").json()["algorithm"] == "Popular"
         assert list(other.get("/health").json()["stopped"]) == [poisoned.run]
+    with Service(tmp_path / "state") as without:
+        assert "--plugin" in Client(without.url).get("/health").json()["stopped"][other.run]
+
+
+def test_a_resource_below_the_threshold_looks_like_any_new_one():
+    asked = []
+
+    class Curious:
+        def learn(self, post):
+            pass
+
+        def rank(self, query):
+            asked.append(query.resource)
+
+    tagger = Recommender(algorithms=Curious, min_people=2)
+    for user, resource in ("ann", "rare"), ("ann", "known"), ("bob", "known"):
+        tagger.learn(user, resource, ["a"])
+    for resource in "rare", "new", "known":
+        tagger.suggest("cy", resource)
+    assert asked[-3:] == ["", "", "known"]
+
+
+def test_it_may_import_a_module_beside_it(file):
+    file.with_name("beside.py").write_text("")
+    file.write_text("import beside\n" + CODE)
+    assert "Popular" in tagreuse("evaluate", DATA, "--plugin", file, "--algorithms=Popular")
 
 
 @pytest.mark.broker
