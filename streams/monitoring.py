@@ -3,12 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from tagreuse_state.files import size_of
 
 RATE_SECONDS = 5
 
@@ -71,6 +72,5 @@ class Monitor:
             values = [shard.run, str(shard.shard)]
             lag.add_metric(values, shard.lag)
             stopped.add_metric(values, shard.stopped)
-            with suppress(FileNotFoundError):  # RocksDB has just replaced a file.
-                size.add_metric(values, sum(file.stat().st_size for file in shard.folder.iterdir()))
+            size.add_metric(values, sum(map(size_of, shard.folder.glob("*"))))
         yield from (unread, lag, size, stopped)

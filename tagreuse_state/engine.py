@@ -1,6 +1,7 @@
 """The one engine. Faust agents, the command line, HTTP and Python all drive it."""
 
 import itertools
+import operator
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
@@ -16,12 +17,12 @@ from tagreuse_state.changes import Change, DeletePost, EraseUser, PassedOver, Po
 from tagreuse_state.compiled.table import Table, live, used
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import FREE_PAIRS, PAIRED_IF_WIDE, PAIRS_PER_ASSIGNMENT, WIDE_ABOVE
-from tagreuse_state.loop import advance
-from tagreuse_state.memory import revision
+from tagreuse_state.loop import Visitors, advance
+from tagreuse_state.memory import compaction, revision
 from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_folksonomy, pairs_in
 from tagreuse_state.memory.names import look_up
 from tagreuse_state.outcomes import ScoredPosts, judge
-from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, SCORED, YIELDS, Columns, Posts, Texts
+from tagreuse_state.posts import KEEPS_PRIVACY, LIVE, PRIVATE, SCORED, YIELDS, Columns, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
 from tagreuse_state.settings import SERVED, Settings
@@ -59,7 +60,7 @@ class Engine:
         self.min_people = settings.min_people
         """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
         self.served = ScoredPosts(SERVED, 1)
-        self._ids = RecentIds()
+        self._ids, self._ledger = RecentIds(), compaction.Ledger()
 
     @cached_property
     def suggester(self) -> "Suggester":
@@ -75,7 +76,7 @@ class Engine:
     @property
     def position(self) -> int:
         """How many posts the stream has brought, edits and deleted ones included."""
-        return used(self.state.posts) - 1
+        return used(self.state.posts) - 1 + self._ledger.dropped
 
     def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> list[int]:
         """Take the stream's next posts, and return the places of any that were passed over.
@@ -109,7 +110,20 @@ class Engine:
             else:
                 for change in alike:
                     self._revise(change)
+                    self._compact_if_due()
         return sorted(passed_over, key=lambda it: it.change)
+
+    def compact(self) -> None:
+        """Give back what edited and deleted posts took. Any kept row may get a lower number."""
+        if not (self._ledger.waste(self.state) or self.state.posts.head["wiped"]):
+            return
+        numbers = compaction.renumbering(self.state)
+        state = compaction.compact(self.state, numbers)
+        for model in self.models:
+            model.compact(self.state, numbers)
+        self._ledger.note_compaction(used(self.state.posts) - used(state.posts))
+        self.state = state
+        vars(self).pop("suggester", None)  # Its indexes go by the old numbers.
 
     def tally(self) -> Tally:
         counted = "users", "resources", "tags", "posts"
@@ -128,16 +142,15 @@ class Engine:
         }
 
     def restore(self, tables: dict[str, Table]) -> None:
-        """Adopt stored tables. Only a new engine may. Version 1 had none for `served`."""
-        tables = self.served.tables | tables
+        """Adopt stored tables. Only a new engine may. Version 1 lacked two."""
+        tables = self.served.tables | self._ledger.tables | tables
         self.state = Folksonomy(*(tables[name] for name in Folksonomy._fields))
         for prefix, held in self._holders():
             held.update({name: tables[prefix + name] for name in held})
 
     def _holders(self) -> Iterator[tuple[str, dict[str, Table]]]:
-        yield "", self.outcomes.tables
-        yield "", self.served.tables
-        yield "", self._ids.tables
+        for holder in self.outcomes, self.served, self._ids, self._ledger:
+            yield "", holder.tables
         for number, model in enumerate(self.models):
             yield f"model{number}.", model.tables
 
@@ -146,30 +159,48 @@ class Engine:
         for model in self.models:
             model.make_room(self.state, posts)
 
-    def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
+    def _visitors(self, posts: Posts) -> tuple[Visitors, bool]:
+        """And whether they fill a column for what is served."""
         self._make_room(posts)
-        state, algorithms = self.state, len(self.settings.names)
-        batch = posts.columns._replace(flags=posts.columns.flags.copy())
+        state = self.state
         serving = self.suggester.visitors(state, posts, self.min_people) if self.min_people else []
-        visitors = *serving, *filter(None, (model.visitor(state, posts) for model in self.models))
-        scored = int(np.count_nonzero(batch.flags & SCORED))
-        blank = Rankings.blank(scored, algorithms + bool(serving))
-        start, shard = 0, (self.shard, self.shards)
+        ranking = filter(None, (model.visitor(state, posts) for model in self.models))
+        return (*serving, *ranking), bool(serving)
+
+    def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
+        (visitors, serving), algorithms = self._visitors(posts), len(self.settings.names)
+        batch = posts.columns._replace(flags=posts.columns.flags.copy())
+        blank = Rankings.blank(int(np.count_nonzero(batch.flags & SCORED)), algorithms + serving)
+        start = 0
         while start < len(posts):
-            first_row = used(state.posts)
+            state, dropped = self.state, self._ledger.dropped
+            first_row, shard = (
+                used(state.posts),
+                ((self.shard - dropped) % self.shards, self.shards),
+            )
             start, slots, replaced = advance(state, visitors, batch, shard, start, blank)
             rankings, blank = blank.between(0, slots), blank.between(slots, len(blank.posts))
             for model in self.models:
                 model.catch_up(state, range(first_row, used(state.posts)), rankings)
             hits = judge(state, rankings)
-            self.outcomes.add(rankings.posts, hits[:, :algorithms])
+            self.outcomes.add(rankings.posts, hits[:, :algorithms], dropped)
             if serving:
-                self.served.add(rankings.posts, hits[:, algorithms:])
+                self.served.add(rankings.posts, hits[:, algorithms:], dropped)
             if on_ranked:
                 on_ranked(rankings)
-            if replaced and not self._make_way(batch, start, replaced):
-                yield start
-                start += 1
+            if replaced:
+                held = self.tables().values()
+                if not self._make_way(batch, start, replaced):
+                    yield start
+                    start += 1
+                elif batch.flags[start] & (LIVE | YIELDS):  # An evaluation goes by row numbers.
+                    self._compact_if_due()
+                if not all(map(operator.is_, held, self.tables().values())):
+                    visitors, _ = self._visitors(posts)
+
+    def _compact_if_due(self) -> None:
+        if self._ledger.is_due(self.state):
+            self.compact()
 
     def _make_way(self, batch: Columns, index: int, replaced: int) -> bool:
         """Remove the post that an edit replaces, or return False to pass the edit over."""
@@ -201,6 +232,7 @@ class Engine:
 
     def _delete(self, posts: revision.PostRows) -> None:
         if len(posts):
+            self._ledger.note_revision(self.state, posts)
             for model in self.models:
                 model.withdraw(self.state, posts)
             revision.delete(self.state, posts)
@@ -225,6 +257,7 @@ class Engine:
     def _rewrite(
         self, posts: revision.PostRows, how: Callable[[Folksonomy, revision.PostRows], None]
     ) -> None:
+        self._ledger.note_revision(self.state, posts)
         for model in self.models:
             model.withdraw(self.state, posts)
         how(self.state, posts)
@@ -254,4 +287,6 @@ def _create_models(settings: Settings) -> Iterator[Model]:
 def warm_up(min_people: int = 0) -> None:
     """Compile, or load from the cache, what a run with the default settings needs."""
     posts = [Post("user", "resource", [tag], 0.0) for tag in ("first", "edited")]
-    Engine(Settings(min_people=min_people)).apply([*posts, EraseUser("user")])
+    engine = Engine(Settings(min_people=min_people))
+    engine.apply([*posts, EraseUser("user")])
+    engine.compact()

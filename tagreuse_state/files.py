@@ -1,13 +1,30 @@
-"""Writing a file so that a failure leaves the earlier one."""
+"""Where to write, and how to write a file so that a failure leaves the earlier one."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 from tagreuse_state.errors import TagreuseError
+
+
+def cache_folder() -> Path | None:
+    """Unless it can't be written."""
+    import platformdirs
+
+    folder = Path(os.environ.get("TAGREUSE_CACHE") or platformdirs.user_cache_dir("tagreuse"))
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def size_of(file: Path) -> int:
+    """0 if it has just gone, as RocksDB's files do."""
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
+    return 0
 
 
 def check_writable(path: Path) -> None:

@@ -6,7 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry
-from tagreuse_state.compiled.table import Rows, Table, filled, new_table, row_type, used, with_room
+from tagreuse_state.compiled.table import (
+    MAX_ROWS,
+    Rows,
+    Table,
+    filled,
+    new_table,
+    row_type,
+    used,
+    with_room,
+)
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.metrics import LIST_LENGTH, LISTED, MEANS
@@ -27,11 +36,13 @@ class ScoredPosts:
         """In stream order: the fields of `SCORED_POST`, and `hits` by algorithm."""
         return filled(self.tables[self._name])[1:]
 
-    def add(self, posts: Rows, hits: NDArray[np.uint16]) -> None:
+    def add(self, posts: Rows, hits: NDArray[np.uint16], dropped: int) -> None:
+        """Here a `post` is its place in the stream, which is its row plus the `dropped` posts."""
         added = self._extend(len(hits))
         added["hits"] = hits
         for field in SCORED_POST.names or ():
             added[field] = posts[field]
+        added["post"] += dropped % MAX_ROWS
 
     def take_over(self, others: Sequence["ScoredPosts"], start: int) -> None:
         """Empty other shards' books into this one, whose rows before `start` precede theirs."""

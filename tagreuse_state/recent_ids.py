@@ -3,7 +3,7 @@
 import hashlib
 
 from tagreuse_state.changes import Change
-from tagreuse_state.compiled.table import filled, new_table, row_type, used, with_room
+from tagreuse_state.compiled.table import filled, for_writing, new_table, row_type, used, with_room
 from tagreuse_state.limits import REMEMBERED_IDS
 
 
@@ -31,11 +31,8 @@ class RecentIds:
         row = self._turn % REMEMBERED_IDS + 1
         self._turn += 1
         table.head["used"] = max(used(table), row + 1)
-        oldest, _, saved = table.rows[row].item()
-        if saved:
-            table.journal[table.head["journaled"]] = row
-            table.head["journaled"] += 1
-        table.rows[row] = digest, self._turn, False
-        self._digests.discard(oldest)
+        record = for_writing(table, row)
+        self._digests.discard(int(record["digest"]))
+        record["digest"], record["turn"] = digest, self._turn
         self._digests.add(digest)
         return False

@@ -53,6 +53,7 @@ def run(
                     on_progress(engine.position)
                 if folder and (clock.is_due() or engine.position == len(stream)):
                     written.result()
+                    (folder / HALF_BUILT).touch()
                     written, clock = writer.submit(run.capture()), CheckpointClock()
         written.result()
         if folder:
@@ -78,12 +79,11 @@ def _resumed(
         raise TagreuseError(f"{folder} holds a run with {held}; choose another run name or folder")
     note.fingerprint, note.simulated = stream.fingerprint, note.simulated or simulated
     if plugins and run.store:  # Their code may have changed since.
-        run.store.start_over()
         run, note.steps = Run(Engine(settings), note, run.store, plugins), 0
     elif stored.position:
         logging.getLogger("tagreuse").info(
             f"Resuming from {folder}, after {stored.position:,} of {len(stream):,} posts."
         )
-    if run.engine.position < len(stream):
+    if stored.position < len(stream):
         (folder / HALF_BUILT).touch()
     return run

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms import Choice
+from tagreuse_state.compiled.links import Numbers
 from tagreuse_state.compiled.table import Table
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import Posts
@@ -79,6 +80,9 @@ class Model:
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         """These posts, just withdrawn, have been made private or have had a tag renamed."""
+
+    def compact(self, state: Folksonomy, numbers: dict[str, Numbers]) -> None:
+        """The folksonomy's tables, by name, are about to get these numbers."""
 
     def findings(self) -> dict[str, Any]:
         """What an evaluation's summary is to say of it, by key."""

@@ -10,6 +10,7 @@ from tagreuse_state.algorithms import plugins
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.plugins import Plugin, PluginFailed, Post, best_of, blaming, fresh
 from tagreuse_state.changes import TITLE
+from tagreuse_state.compiled.links import Numbers
 from tagreuse_state.compiled.table import Rows, filled, used
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import look_up, strings_of
@@ -137,6 +138,9 @@ class PluggedIn(Model):
             rankings.tags[places] = np.where(rows, rows, -1)
 
     def withdraw(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
+        self._pupils.clear()
+
+    def compact(self, state: Folksonomy, numbers: dict[str, Numbers]) -> None:
         self._pupils.clear()
 
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:

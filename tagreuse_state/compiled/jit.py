@@ -7,18 +7,17 @@ state made of dozens of arrays. So they can't allocate: Python makes room and ha
 import functools
 import hashlib
 import logging
-import os
 import re
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import intrinsic
+
+from tagreuse_state.files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -96,15 +95,10 @@ visit_each: Callable[[Any, Any, Any, Any], None] = intrinsic(_unroll_visits)
 
 @functools.cache
 def _cache_root() -> Path | None:
-    root = Path(
-        os.environ.get("TAGREUSE_CACHE") or platformdirs.user_cache_dir("tagreuse"), "kernels"
-    )
-    with suppress(OSError):
-        root.mkdir(parents=True, exist_ok=True)
-    if os.access(root, os.W_OK):
-        return root
+    if folder := cache_folder():
+        return folder / "kernels"
     logging.getLogger("tagreuse").warning(
-        f"Can't write to {root}, so every run compiles. Name another folder in TAGREUSE_CACHE."
+        "Can't write to the cache folder, so every run compiles. Name another in TAGREUSE_CACHE."
     )
     return None
 

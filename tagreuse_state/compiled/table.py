@@ -1,6 +1,7 @@
 """The one container that all state is made of.
 
-A table is an array of records that only grows at the end, so a row's number is a lasting id.
+A table is an array of records that only grows at the end, so a row's number is an id, which
+lasts until the run is compacted.
 Row 0 is never used and stays zero. Hence 0 means "none" in every link, a fresh row is an empty
 one, and an unknown user or pair reads as one with nothing counted.
 
@@ -8,26 +9,26 @@ A table whose rows start with a `key` also has a hash index, which is derived an
 Kernels change rows through `edit`, so that a checkpoint knows what to write.
 """
 
-import mmap
 import secrets
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined
 from tagreuse_state.compiled.lanes import prefetch
+from tagreuse_state.compiled.scratch import SMALL, enlarged, opaque, untouched, zeros
 from tagreuse_state.errors import TagreuseError
 
 Row: TypeAlias = Any
 """A record: `row.count` in a kernel, `row["count"]` in Python."""
 Rows: TypeAlias = Any
 """An array of records."""
+Piece: TypeAlias = tuple[int | NDArray[np.integer], Rows]
+"""Rows of a table, after the number of the first or of each."""
 
 MAX_ROWS = 2**31 - 1
-_GENEROUS_BYTES = 512 << 20
-_LARGE_BYTES = 4 << 20
 _CACHED_SLOTS = 1 << 20
 _KEY = np.dtype([("key", "i8")])
 _HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
@@ -41,7 +42,7 @@ class Table(NamedTuple):
     rows: Rows
     slots: NDArray[np.uint32]
     """Open addressing. A slot holds a row, and in its spare high bits some of the key's hash."""
-    journal: NDArray[np.int32]
+    journal: NDArray[np.int64]
     """The saved rows that have changed since the last checkpoint."""
     head: Row
     """How many rows are `used`, `wiped` (no longer live), `saved` and `journaled`."""
@@ -54,7 +55,7 @@ def row_type(**fields: Any) -> np.dtype[np.void]:
 
 def new_table(dtype: np.dtype[Any]) -> Table:
     head = np.array([(1, 0, 0, 0, secrets.randbits(62))], _HEAD)[0]
-    return Table(np.zeros(1, dtype), np.zeros(2, np.uint32), np.zeros(1, np.int32), head)
+    return Table(np.zeros(1, dtype), np.zeros(2, np.uint32), np.zeros(1, np.int64), head)
 
 
 def used(table: Table) -> int:
@@ -66,49 +67,58 @@ def live(table: Table) -> int:
     return used(table) - 1 - int(table.head["wiped"])
 
 
+def is_saved(table: Table) -> bool:
+    return bool(table.head["saved"] == used(table) and not table.head["journaled"])
+
+
 def filled(table: Table) -> Rows:
     """The rows so far, row 0 included, as a view."""
     return table.rows[: used(table)]
 
 
 def copied(table: Table) -> Rows:
-    """The rows so far. numpy copies records field by field, and plain bytes far faster."""
-    return filled(table).view(np.uint8).copy().view(table.rows.dtype)
+    """The rows so far."""
+    rows = zeros(used(table), table.rows.dtype)
+    opaque(rows)[:] = opaque(filled(table))
+    return rows
 
 
-def capacity_for(rows: int, row_bytes: int) -> int:
-    """Untouched zeros take no memory, while copying a large table stalls everything."""
-    return max(3 * rows, min(64 * rows, _GENEROUS_BYTES // (row_bytes + 4)))
+def assembled(dtype: np.dtype[Any], count: int, wiped: int, pieces: Iterable[Piece]) -> Table:
+    table = new_table(dtype)
+    table = table._replace(rows=zeros(count + 1, dtype), journal=untouched(count + 1, np.int64))
+    table.head["used"], table.head["wiped"] = count, wiped
+    rows = opaque(filled(table))
+    for places, values in pieces:
+        at = slice(places, places + len(values)) if isinstance(places, int) else places
+        rows[at] = opaque(values)
+    return with_room(table, 1)
 
 
-def zeros(count: int, dtype: DTypeLike) -> Rows:
-    """Zeros that take no memory until they are used. `np.zeros` may write them all out."""
-    size = count * np.dtype(dtype).itemsize
-    if size < _LARGE_BYTES:
-        return np.zeros(count, dtype)
-    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not always.
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(memory, dtype)
+def for_writing(table: Table, row: int) -> Row:
+    """`edit`, for Python."""
+    if table.rows[row]["saved"]:
+        table.rows[row]["saved"] = False
+        table.journal[table.head["journaled"]] = row
+        table.head["journaled"] += 1
+    return table.rows[row]
 
 
 def with_room(table: Table, extra: int) -> Table:
     """The table, or its larger replacement, able to take this many more rows."""
     size = used(table)
     needed = size + extra
-    if needed > MAX_ROWS:
+    if needed > MAX_ROWS and table.rows.dtype.names:  # Text has no fields, and no limit.
         raise TagreuseError(f"this run is full: a table can't exceed {MAX_ROWS:,} rows")
     if needed > len(table.rows):
-        rows = zeros(capacity_for(needed, table.rows.itemsize), table.rows.dtype)
-        rows[:size].view(np.uint8)[:] = filled(table).view(np.uint8)
-        journal = zeros(len(rows), np.int32)
+        spare = max(needed // 8, min(needed, SMALL // table.rows.itemsize))
+        rows, journal = enlarged(table.rows, size, needed + spare), untouched(needed + spare, "i8")
         journaled = table.head["journaled"]
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
     wanted = max(needed * 3 // 2, min(needed * 2, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:
-        table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32))
+        table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32, index=True))
         if size > 1:
             _index(table.slots, filled(table).getfield(_KEY), table.head["salt"])
     return table

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.changes import PHRASES
+from tagreuse_state.compiled.links import Links
 from tagreuse_state.compiled.table import Table, new_table, row_type, with_room
 from tagreuse_state.limits import PAIRED_IF_WIDE, WIDE_ABOVE
 from tagreuse_state.memory.names import NAME_FIELDS
@@ -75,7 +76,7 @@ USER_TAG = row_type(
     fold="i4",
     position="i2",  # within the last post
 )
-RESOURCE_TAG = row_type(key="i8", tag="i4", next="i4", count="i4", latest_use="i4")
+RESOURCE_TAG = row_type(key="i8", tag="i4", next="i4", count="i4")
 TAG_PAIR = row_type(
     key="i8",  # the lower tag and the higher; the row is in the chains of both
     count="i4",
@@ -93,7 +94,7 @@ class Folksonomy(NamedTuple):
     phrases: Table
     """Titles and spellings."""
     posts: Table
-    """A post's row is its place in the stream, from 1."""
+    """In stream order. Until a run is compacted, a post's row is its place in the stream."""
     assignments: Table
     """A post's tags, in consecutive rows."""
     user_tags: Table
@@ -101,6 +102,38 @@ class Folksonomy(NamedTuple):
     """Deletions leave rows with a count of 0 in the chains, here and in `tag_pairs`."""
     tag_pairs: Table
     folds: Table
+
+
+LINKS: dict[str, Links] = {
+    "users": {"latest_post": "posts", "latest_tag": "user_tags"},
+    "resources": {"latest_tag": "resource_tags"},
+    "tags": {"first_use": "assignments", "latest_pair": "tag_pairs"},
+    "phrases": {},
+    "posts": {
+        "key": ("users", "resources"),
+        "user": "users",
+        "resource": "resources",
+        "phrases": "phrases",
+        "previous": "posts",
+        "first_assignment": "assignments",
+    },
+    "assignments": {
+        "tag": "tags",
+        "post": "posts",
+        "spelling": "phrases",
+        "previous_use": "assignments",
+    },
+    "user_tags": {
+        "key": ("users", "tags"),
+        "tag": "tags",
+        "next": "user_tags",
+        "latest_use": "assignments",
+        "fold": "folds",
+    },
+    "resource_tags": {"key": ("resources", "tags"), "tag": "tags", "next": "resource_tags"},
+    "tag_pairs": {"key": ("tags", "tags")},
+    "folds": {},
+}
 
 
 def new_folksonomy() -> Folksonomy:

@@ -139,9 +139,8 @@ def share(state: Folksonomy, number: int, step: int) -> None:
             resource_tag.next, resource.latest_tag = resource.latest_tag, row
         tag.resources += (resource_tag.count + step > 0) - (resource_tag.count > 0)
         resource_tag.count += step
-        resource_tag.latest_use = max(resource_tag.latest_use, use)
         if not resource_tag.count:
-            resource_tag.key = resource_tag.tag = resource_tag.latest_use = 0
+            resource_tag.key = resource_tag.tag = 0
 
         for earlier in range(post.first_assignment, use * (use < paired_uses(post).stop)):
             other = state.assignments.rows[earlier].tag
@@ -157,11 +156,16 @@ def tag_pair_key(one: int, other: int) -> int:
 def _count_pair(tags: Table, tag_pairs: Table, one: int, other: int, step: int) -> None:
     next_row = tag_pairs.head.used
     row = find_or_add(tag_pairs, tag_pair_key(one, other))
-    pair = edit(tag_pairs, row)
-    pair.count += step
+    edit(tag_pairs, row).count += step
     if row == next_row:
-        lower, higher = edit(tags, min(one, other)), edit(tags, max(one, other))
-        pair.next_of_lower, lower.latest_pair = lower.latest_pair, row
-        pair.next_of_higher, higher.latest_pair = higher.latest_pair, row
-        lower.pairs += 1
-        higher.pairs += 1
+        chain_pair(tags, tag_pairs, row)
+
+
+@inlined
+def chain_pair(tags: Table, tag_pairs: Table, row: int) -> None:
+    pair = tag_pairs.rows[row]
+    lower, higher = edit(tags, pair.key >> 32), edit(tags, pair.key & 0xFFFFFFFF)
+    pair.next_of_lower, lower.latest_pair = lower.latest_pair, row
+    pair.next_of_higher, higher.latest_pair = higher.latest_pair, row
+    lower.pairs += 1
+    higher.pairs += 1

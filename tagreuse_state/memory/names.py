@@ -10,10 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined, kernel
-from tagreuse_state.compiled.table import Table, append, edit, find, find_or_add, note_change
+from tagreuse_state.compiled.table import (
+    Table,
+    append,
+    edit,
+    filled,
+    find,
+    find_or_add,
+    new_table,
+    note_change,
+    with_room,
+)
 from tagreuse_state.posts import Texts, starts_of
 
-NAME_FIELDS = {"key": "i8", "text_start": "i4", "text_length": "i4", "references": "i4"}
+NAME_FIELDS = {"key": "i8", "text_start": "i8", "text_length": "i4", "references": "i4"}
 
 
 def text_of(text: Table, names: Table, name: int) -> str:
@@ -40,6 +50,24 @@ def look_up(text: Table, names: Table, strings: Iterable[str]) -> NDArray[np.int
     rows = np.zeros(len(texts.starts) - 1, np.int32)
     _look_up(text, _only_names(names), texts, rows)
     return rows
+
+
+def with_text_of(old: Table, tables: Iterable[Table]) -> Table:
+    """A new table with just these names' text, to which they then refer."""
+    text = new_table(old.rows.dtype)
+    for names in tables:
+        text = with_room(text, int(filled(names)["text_length"].sum()))
+        _move_text(old, text, _only_names(names))
+    return text
+
+
+@entry
+def _move_text(old: Table, text: Table, names: Table) -> None:
+    for name in names.rows[1 : names.head.used]:
+        start = append(text, name.text_length)
+        for offset in range(name.text_length):
+            text.rows[start + offset] = old.rows[name.text_start + offset]
+        name.text_start = start
 
 
 @inlined
@@ -73,6 +101,7 @@ def release(text: Table, names: Table, name: int) -> None:
             text.rows[position] = 0
             if position < text.head.saved:
                 note_change(text, position)
+        text.head.wiped += row.text_length
         row.key = row.text_start = row.text_length = 0
         names.head.wiped += 1
 

@@ -67,9 +67,13 @@ def _revise(
     uses = uses_in(state.posts.rows[posts])
     tags = state.assignments.rows["tag"][uses]
     _rewrite(state, action, user, posts_of(state, user), posts, renamed, to, user_tags)
-    affected = state.tags.rows[np.unique(tags)]
-    if lacking := np.count_nonzero((affected["posts"] > 0) & (affected["first_use"] == 0)):
-        _find_first_uses(state, int(uses.min()), int(lacking))
+    find_first_uses(state, state.tags.rows[np.unique(tags)], int(uses.min()))
+
+
+def find_first_uses(state: Folksonomy, tags: Rows, start: int) -> None:
+    """For those of the tags that have lost theirs, which lay no earlier than `start`."""
+    if lacking := np.count_nonzero((tags["posts"] > 0) & (tags["first_use"] == 0)):
+        _find_first_uses(state, start, int(lacking))
 
 
 @entry

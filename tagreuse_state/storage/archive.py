@@ -5,19 +5,20 @@ and every other member one table's rows. It is made from memory, where deleted d
 and so holds nothing that an old RocksDB file might.
 """
 
+import io
 import logging
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from tagreuse_state.changes import EraseUser
-from tagreuse_state.compiled.table import Rows, Table, copied, filled, with_room
+from tagreuse_state.compiled.table import Piece, Table, assembled, copied, filled
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import drafting, replacing
@@ -30,6 +31,7 @@ from tagreuse_state.storage.integrity import check_integrity
 from tagreuse_state.storage.store import Note, Store
 
 FORMAT = Format(msgspec.json)
+_ROWS_AT_ONCE = 1 << 16
 _DAMAGE = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError
 
 log = logging.getLogger("tagreuse")
@@ -65,17 +67,15 @@ class Saved(NamedTuple):
 def read_backup(path: Path) -> Saved:
     with path.open("rb") as file:
         try:
-            archive = np.lib.npyio.NpzFile(file)
-            # numpy trusts a table's header, and may stop reading before the checksum is due.
-            if member := archive.zip and archive.zip.testzip():
-                raise ValueError(f"{member} fails its checksum")
-            manifest = FORMAT.decode(bytes(archive["manifest"]), _Manifest, str(path))
-            engine, tables = Engine(manifest.settings), {}
-            for name, wiped in manifest.wiped.items():
-                empty, rows = engine.tables()[name], archive[name]
-                if manifest.version < VERSION:
-                    rows = upgraded_rows(rows, empty.rows.dtype)
-                tables[name] = _table(empty, rows, wiped)
+            archive = zipfile.ZipFile(file)
+            raw = np.load(io.BytesIO(archive.read("manifest.npy")))
+            manifest = FORMAT.decode(bytes(raw), _Manifest, str(path))
+            engine = Engine(manifest.settings)
+            empty = engine.tables()
+            tables = {
+                name: _table(archive, name, empty[name].rows.dtype, wiped, manifest.version)
+                for name, wiped in manifest.wiped.items()
+            }
             engine.restore(tables)
             check_integrity(engine)
         except (*_DAMAGE, msgspec.DecodeError) as error:
@@ -131,8 +131,18 @@ def _listed_near(backup: Path, folder: Path, origin: Origin) -> list[Erasure]:
     return listed
 
 
-def _table(empty: Table, rows: Rows, wiped: int) -> Table:
-    if rows.dtype != empty.rows.dtype or rows.ndim != 1 or not 0 <= wiped < len(rows):
-        raise ValueError("one of its tables has another layout")
-    empty.head["used"], empty.head["wiped"] = len(rows), wiped
-    return with_room(empty._replace(rows=rows), 1)
+def _table(archive: zipfile.ZipFile, name: str, dtype: Any, wiped: int, version: int) -> Table:
+    """Read a stretch at a time, and to its end, where the checksum is due."""
+    with archive.open(info := archive.getinfo(f"{name}.npy")) as member:
+        np.lib.format.read_magic(member)
+        (count,), _, as_stored = np.lib.format.read_array_header_1_0(member)
+        whole = count * as_stored.itemsize == info.file_size - member.tell()
+        if (version == VERSION and as_stored != dtype) or not (whole and 0 <= wiped < count):
+            raise ValueError(f"its table {name} has another layout")
+
+        def pieces() -> Iterator[Piece]:
+            for start in range(0, count, _ROWS_AT_ONCE):
+                rows = np.frombuffer(member.read(_ROWS_AT_ONCE * as_stored.itemsize), as_stored)
+                yield start, upgraded_rows(rows, dtype)
+
+        return assembled(dtype, count, wiped, pieces())

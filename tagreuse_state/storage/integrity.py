@@ -8,7 +8,7 @@ from tagreuse_state.compiled.table import filled, find, pair_key, used
 from tagreuse_state.engine import Engine
 from tagreuse_state.limits import LATEST_TIME, MAX_TAGS_PER_POST, REMEMBERED_IDS
 from tagreuse_state.memory.candidates import follow_pair
-from tagreuse_state.memory.folksonomy import Folksonomy
+from tagreuse_state.memory.folksonomy import LINKS, Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.metrics import LISTED
 from tagreuse_state.posts import HELD_OUT
@@ -28,19 +28,15 @@ def check_integrity(engine: Engine) -> None:
         require(rows["hits"] < 2 * LISTED, "scored posts")
     turns = filled(tables["ids"])["turn"]
     require(min(turns.max(), REMEMBERED_IDS) == len(turns) - 1, "recent ids")
+    ledger = filled(tables["ledger"])
+    require(len(ledger) == 2 and 0 <= ledger["dropped"][1] < 2**62, "ledger")
     for model in engine.models:
         model.check(engine.state)
 
 
 def _check_folksonomy(state: Folksonomy) -> None:
-    check_links(state.users, latest_post=state.posts, latest_tag=state.user_tags)
-    check_links(state.resources, latest_tag=state.resource_tags)
-    check_links(state.tags, latest_pair=state.tag_pairs)
-    check_links(state.posts, user=state.users, resource=state.resources, phrases=state.phrases)
-    check_links(state.assignments, tag=state.tags, post=state.posts, spelling=state.phrases)
-    check_links(state.user_tags, tag=state.tags, next=state.user_tags, fold=state.folds)
-    check_links(state.user_tags, latest_use=state.assignments)
-    check_links(state.resource_tags, tag=state.tags)
+    for name, links in LINKS.items():
+        check_links(getattr(state, name), links, state._asdict())
     check_descending(state.posts, "previous")
     check_descending(state.assignments, "previous_use")
     check_descending(state.resource_tags, "next")

@@ -148,7 +148,9 @@ class Run:
     def close(self) -> None:
         closed, self._closed = self._closed, True
         if self.store and not closed:
-            self.store.close()
+            with self.store:
+                if not self.failure:
+                    self.store.settle(self.engine, self.note)
 
     def _list_erasures(self, users: list[str]) -> None:
         listed = [

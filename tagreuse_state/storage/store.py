@@ -1,9 +1,9 @@
 """An engine's checkpoints, in RocksDB.
 
 A table is stored as a series of segments, each a list of rows. A checkpoint appends the rows that
-are new or changed, so it costs what changed. When a table's segments add up to over twice its
-size, the next checkpoints also sweep over it, each copying a stretch in proportion to its own size.
-The segments from before the sweep are then dropped, which keeps restarts short.
+are new or changed, so it costs what changed. When the files outgrow the tables by half, the next
+checkpoints also sweep over the tables, each copying a stretch in proportion to its own changes.
+The segments from before the sweep are then dropped, and with them whole files.
 
     "manifest"               MessagePack: `Manifest`
     "table/NAME/" + number   MessagePack: `Segment`; the number is a big-endian uint64
@@ -11,7 +11,9 @@ The segments from before the sweep are then dropped, which keeps restarts short.
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -27,27 +29,32 @@ from rocksdict import (
     WriteOptions,
 )
 
-from tagreuse_state.compiled.table import Rows, Table, capacity_for, filled, with_room, zeros
+from tagreuse_state.compiled import scratch
+from tagreuse_state.compiled.table import Piece, Rows, Table, assembled, filled, is_saved
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.files import size_of
 from tagreuse_state.formats import VERSION, Format, Versioned, upgraded_rows
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage.claim import Claim
 from tagreuse_state.storage.erasures import VERSION_ONE
 
 _MANIFEST = b"manifest"
-_SEGMENT_BYTES = 8 << 20
+_SEGMENT_BYTES = 4 << 20
 _FLUSHED_BYTES = 1 << 20
 """A checkpoint this large goes straight to its final file, and not also through RocksDB's log."""
-_SEGMENT_COST = 4096
+_BATCH_BYTES = 64 << 20
+"""Segments beyond this are written ahead. They count only once the manifest names them."""
+_SEGMENT_COST = 1024
 """What reading one more segment is worth, in bytes."""
+_SLACK_BYTES, _CLOSED_SLACK_BYTES = 8 << 20, 256 << 10
+"""Removing files takes a few syncs, so a small run does it seldom, and as it closes."""
 
 
 class Sweep(msgspec.Struct):
     """A copy of a table that is under way."""
 
     first_segment: int
-    earlier_cost: int
     rows: int
     """Later rows are in segments that it keeps."""
     next_row: int = 0
@@ -61,12 +68,7 @@ class Stored(msgspec.Struct):
     wiped: int = 0
     first_segment: int = 0
     next_segment: int = 0
-    cost: int = 0
     sweep: Sweep | None = None
-
-    def start_over(self) -> None:
-        """The next checkpoint will write every row, and drop these segments."""
-        self.rows, self.sweep = 0, Sweep(self.next_segment, self.cost, 0)
 
 
 class Note(msgspec.Struct):
@@ -105,14 +107,21 @@ FORMAT = Format(msgspec.msgpack, {1: _type_the_note})
 
 class Segment(msgspec.Struct, array_like=True):
     places: int | bytes
-    """The first of consecutive rows, or each row's number as a little-endian int32."""
+    """The first of consecutive rows, or each row's number as a little-endian int32 or int64."""
     rows: memoryview
+
+    def piece(self, dtype: np.dtype[Any]) -> Piece:
+        rows, places = np.frombuffer(self.rows, dtype), self.places
+        if isinstance(places, int):
+            return places, rows
+        return np.frombuffer(places, f"<i{len(places) // len(rows)}"), rows
 
 
 class Checkpoint(NamedTuple):
     batch: WriteBatch
     size: int
     """Bytes."""
+    ends_sweep: bool
 
 
 class Store:
@@ -125,8 +134,13 @@ class Store:
         options.set_compression_type(DBCompressionType.none())
         # Segments are large and never change: blob files spare compaction from copying them.
         options.set_enable_blob_files(True)
-        options.set_min_blob_size(_SEGMENT_COST)
-        options.set_max_open_files(128)
+        options.set_min_blob_size(4096)
+        options.set_write_buffer_size(_SEGMENT_BYTES)  # RocksDB's log reserves as much on disk.
+        options.set_manifest_preallocation_size(0)
+        options.set_max_manifest_file_size(1 << 18)
+        options.set_max_log_file_size(1 << 17)
+        options.set_max_open_files(20)
+        options.set_table_cache_num_shard_bits(0)
         options.set_keep_log_file_num(2)
         with self._explaining("open"), ExitStack() as on_failure:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -134,7 +148,9 @@ class Store:
             on_failure.callback(self._claim.release)
             self._claim.database = self._database = Rdict(str(self.folder), options)
             self.identity = (self.folder / "IDENTITY").read_text().strip()
+            self._on_disk = self._measure()
             on_failure.pop_all()
+        scratch.HOMES.append(self.folder)
 
     def __enter__(self) -> Self:
         return self
@@ -143,6 +159,8 @@ class Store:
         self.close()
 
     def close(self) -> None:
+        with suppress(ValueError):
+            scratch.HOMES.remove(self.folder)
         with self._explaining("close"), ExitStack() as in_any_case:
             in_any_case.callback(self._claim.release)
             self._database.close()
@@ -156,13 +174,11 @@ class Store:
             engine = Engine(manifest.settings, manifest.shard, manifest.shards)
             self._stored, empty = manifest.tables, engine.tables()
             current = manifest.version == VERSION
-            engine.restore({name: self._read(name, empty[name], current) for name in self._stored})
+            largest_first = sorted(self._stored, key=lambda name: -self._stored[name].rows)
+            with ThreadPoolExecutor(2) as pool:  # One copies or indexes while the other reads.
+                tables = pool.map(lambda it: self._read(it, empty[it], current), largest_first)
+                engine.restore(dict(zip(largest_first, tables, strict=True)))
         return engine, manifest.note
-
-    def start_over(self) -> None:
-        """Let the next checkpoint be of a new engine with the same tables."""
-        for stored in self._stored.values():
-            stored.start_over()
 
     def save(self, engine: Engine, note: Note) -> None:
         self.write(self.capture(engine, note))
@@ -172,37 +188,58 @@ class Store:
         if self._unwritten:
             raise TagreuseError(f"an earlier checkpoint never reached {self.folder}: restart")
         self._unwritten = True
+        tables = engine.tables()
+        # An upgrade or a compaction has replaced some tables.
+        whole |= any(it.rows != tables[name].head["saved"] for name, it in self._stored.items())
+        sweeping = any(stored.sweep for stored in self._stored.values())
+        if whole or (not sweeping and self._cost() > 1.5 * _size(tables) + _SLACK_BYTES):
+            sweeping = True
+            for stored in self._stored.values():
+                stored.rows = 0 if whole else stored.rows
+                stored.sweep = Sweep(stored.next_segment, stored.rows)
+
         batch = WriteBatch(raw_mode=True)
-        for name, table in engine.tables().items():
-            self._capture_table(batch, name, table, whole)
+        for key, segment in self._segments(tables):
+            batch.put(key, msgspec.msgpack.encode(segment))
+            if batch.size_in_bytes() > _BATCH_BYTES:
+                self._write(batch, sync=False)
+                batch = WriteBatch(raw_mode=True)
+        for name, stored in self._stored.items():
+            if (sweep := stored.sweep) and sweep.next_row == sweep.rows:
+                stored.first_segment, stored.sweep = sweep.first_segment, None
+                batch.delete_range(_key(name, 0), _key(name, stored.first_segment))
+                # A crash may have left some that were written ahead.
+                batch.delete_range(_key(name, stored.next_segment), _key(name, 2**63))
         manifest = Manifest(
             VERSION, engine.settings, engine.shard, engine.shards, self._stored, note
         )
         batch.put(_MANIFEST, msgspec.msgpack.encode(manifest))
-        return Checkpoint(batch, batch.size_in_bytes())
+        swept = sweeping and not any(stored.sweep for stored in self._stored.values())
+        # A small run is compacted often, and its files can wait.
+        return Checkpoint(batch, batch.size_in_bytes(), swept and self._on_disk > _SLACK_BYTES // 2)
 
     def write(self, checkpoint: Checkpoint, *, sync: bool = True) -> None:
         """All of a checkpoint is kept, or none. Only a power cut can lose one that isn't synced."""
-        # rocksdict holds the GIL in a write but not in a flush, so the waiting is left to those.
-        options, flushed = WriteOptions(), checkpoint.size >= _FLUSHED_BYTES
-        options.disable_wal = flushed  # type: ignore[method-assign,assignment]
-        with self._explaining("write"):
-            self._database.write(checkpoint.batch, options)
-            if flushed:
-                self._database.flush()
-            elif sync:
-                self._database.flush_wal(sync=True)
+        self._write(checkpoint.batch, sync=sync)
         self._unwritten = False
+        if checkpoint.ends_sweep:
+            self._remove_dropped()
+
+    def settle(self, engine: Engine, note: Note) -> None:
+        """Before closing, if all has been saved: make it durable, and leave little waste."""
+        tables = engine.tables()
+        if not self._unwritten and all(map(is_saved, tables.values())):
+            if self._on_disk > 3 * _size(tables) + _CLOSED_SLACK_BYTES:
+                self._rewrite(engine, note)
+            with self._explaining("write"):
+                self._database.flush_wal(sync=True)
 
     def purge(self, engine: Engine, note: Note) -> None:
         """Save the engine so that no file holds anything that it has forgotten."""
         old_files = [*self.folder.glob("*.sst"), *self.folder.glob("*.blob")]
-        self.write(self.capture(engine, note, whole=True))
-        thoroughly = CompactOptions()
-        thoroughly.set_bottommost_level_compaction(BottommostLevelCompaction.force())
+        engine.compact()
+        self._rewrite(engine, note)
         with self._explaining("purge"):
-            self._database.flush()
-            self._database.compact_range(None, None, thoroughly)
             if any(map(Path.exists, old_files)):  # rocksdict reports no failed compaction.
                 raise OSError("its old files are still there. Is the disk full?")
 
@@ -215,57 +252,75 @@ class Store:
     def put(self, key: bytes, value: bytes) -> None:
         with self._explaining("write"):
             self._database.put(key, value)
+        self._on_disk += len(value)
 
-    def _capture_table(self, batch: WriteBatch, name: str, table: Table, whole: bool) -> None:
-        rows = filled(table)
-        stored = self._stored.get(name) or self._stored.setdefault(name, Stored(_layout(rows)))
-        edited = table.journal[: table.head["journaled"]]
-        if rows.dtype.names:
-            rows["saved"][edited] = rows["saved"][stored.rows :] = True
-        if whole or (not stored.sweep and stored.cost > 2 * rows.nbytes + 64 * _SEGMENT_COST):
-            stored.sweep = Sweep(stored.next_segment, stored.cost, stored.rows)
+    def _rewrite(self, engine: Engine, note: Note) -> None:
+        self.write(self.capture(engine, note, whole=True)._replace(ends_sweep=True))
 
-        stretches, sweep = [range(stored.rows, len(rows))], stored.sweep
-        if sweep:
-            share = 2 * (len(edited) + 16 * _SEGMENT_COST // rows.itemsize + 1)
-            stop = sweep.rows if whole else min(sweep.next_row + share, sweep.rows)
-            stretches.append(range(sweep.next_row, stop))
-            sweep.next_row = stop
-        for segment in _segments(_opaque(rows), edited, stretches):
-            batch.put(_key(name, stored.next_segment), value := msgspec.msgpack.encode(segment))
-            stored.next_segment += 1
-            stored.cost += len(value) + _SEGMENT_COST
-        if sweep and sweep.next_row == sweep.rows:
-            batch.delete_range(_key(name, stored.first_segment), _key(name, sweep.first_segment))
-            stored.first_segment, stored.sweep = sweep.first_segment, None
-            stored.cost -= sweep.earlier_cost
-        stored.rows, stored.wiped = len(rows), int(table.head["wiped"])
-        table.head["saved"], table.head["journaled"] = len(rows), 0
+    def _write(self, batch: WriteBatch, *, sync: bool) -> None:
+        # rocksdict holds the GIL in a write but not in a flush, so the waiting is left to those.
+        options, size = WriteOptions(), batch.size_in_bytes()
+        options.disable_wal = size >= _FLUSHED_BYTES  # type: ignore[method-assign,assignment]
+        with self._explaining("write"):
+            self._database.write(batch, options)
+            if size >= _FLUSHED_BYTES:
+                self._database.flush()
+            elif sync:
+                self._database.flush_wal(sync=True)
+        self._on_disk += size
+
+    def _remove_dropped(self) -> None:
+        """This copies only keys. A blob file goes once none of them is left for it."""
+        thoroughly = CompactOptions()
+        thoroughly.set_bottommost_level_compaction(BottommostLevelCompaction.force())
+        with self._explaining("write"):
+            self._database.flush()
+            self._database.compact_range(None, None, thoroughly)
+            self._on_disk = self._measure()
+
+    def _measure(self) -> int:
+        return sum(size_of(it) for it in self.folder.iterdir() if it.stem.isdecimal())
+
+    def _cost(self) -> int:
+        segments = sum(it.next_segment - it.first_segment for it in self._stored.values())
+        return self._on_disk + segments * _SEGMENT_COST
+
+    def _segments(self, tables: dict[str, Table]) -> Iterator[tuple[bytes, Segment]]:
+        """What has changed, and the sweep's next stretch. The tables then count as saved."""
+        changed = sum(int(it.head["journaled"]) * (it.rows.itemsize + 4) for it in tables.values())
+        to_sweep = 4 * changed + (128 << 10)
+        for name, table in tables.items():
+            rows, stored = filled(table), self._stored.setdefault(name, Stored(""))
+            edited = table.journal[: table.head["journaled"]]
+            if rows.dtype.names:
+                rows["saved"][edited] = rows["saved"][stored.rows :] = True
+            stretches = [range(stored.rows, len(rows))]
+            if (sweep := stored.sweep) and to_sweep > 0:
+                stretches.append(range(sweep.next_row, sweep.rows)[: to_sweep // rows.itemsize + 1])
+                sweep.next_row += len(stretches[1])
+                to_sweep -= len(stretches[1]) * rows.itemsize
+            for segment in _cut_up(scratch.opaque(rows), edited, stretches):
+                yield _key(name, stored.next_segment), segment
+                stored.next_segment += 1
+            stored.layout = _layout(rows.dtype)
+            stored.rows, stored.wiped = len(rows), int(table.head["wiped"])
+            table.head["saved"], table.head["journaled"] = len(rows), 0
 
     def _read(self, name: str, empty: Table, current: bool) -> Table:
         stored, dtype = self._stored[name], empty.rows.dtype
-        as_stored = dtype if stored.layout == _layout(empty.rows) else _dtype(stored.layout)
+        as_stored = dtype if stored.layout == _layout(dtype) else _dtype(stored.layout)
         if current and as_stored != dtype:
             raise ValueError(f"its table {name} has another layout")
-        table = empty._replace(rows=zeros(capacity_for(stored.rows, dtype.itemsize), as_stored))
-        table = table._replace(journal=zeros(len(table.rows), np.int32))
-        rows = _opaque(table.rows)
-        for number in range(stored.first_segment, stored.next_segment):
-            segment = msgspec.msgpack.decode(
-                self._database[_key(name, number)] or b"", type=Segment
-            )
-            values = np.frombuffer(segment.rows, rows.dtype)
-            if isinstance(segment.places, int):
-                rows[segment.places :][: len(values)] = values
-            else:
-                rows[np.frombuffer(segment.places, "<i4")] = values
-        table.head["used"] = table.head["saved"] = stored.rows
-        table.head["wiped"] = stored.wiped
-        if as_stored != dtype:
-            table = table._replace(rows=upgraded_rows(filled(table), dtype))
-            stored.layout = _layout(table.rows)
-            stored.start_over()
-        return with_room(table, 1)
+
+        def pieces() -> Iterator[Piece]:
+            for number in range(stored.first_segment, stored.next_segment):
+                raw = self._database[_key(name, number)] or b""
+                places, rows = msgspec.msgpack.decode(raw, type=Segment).piece(as_stored)
+                yield places, upgraded_rows(rows, dtype)
+
+        table = assembled(dtype, stored.rows, stored.wiped, pieces())
+        table.head["saved"] = stored.rows if as_stored == dtype else 0
+        return table
 
     @contextmanager
     def _explaining(self, action: str) -> Iterator[None]:
@@ -278,23 +333,23 @@ class Store:
             raise TagreuseError(f"can't {action} the state in {self.folder}: {cause}") from error
 
 
-def _segments(rows: Rows, edited: Rows, stretches: list[range]) -> Iterator[Segment]:
-    step = max(1, _SEGMENT_BYTES // rows.itemsize)
+def _size(tables: dict[str, Table]) -> int:
+    return sum(filled(table).nbytes for table in tables.values())
+
+
+def _cut_up(rows: Rows, edited: Rows, stretches: list[range]) -> Iterator[Segment]:
+    step, width = max(1, _SEGMENT_BYTES // (rows.itemsize + 4)), 4 if len(rows) < 2**31 else 8
     for start in range(0, len(edited), step):
         places = edited[start : start + step]
-        yield Segment(places.astype("<i4").tobytes(), rows[places].view(np.uint8).data)
+        yield Segment(places.astype(f"<i{width}").tobytes(), rows[places].view(np.uint8).data)
     for stretch in stretches:
         for start in stretch[::step]:
             yield Segment(start, rows[start : stretch.stop][:step].view(np.uint8).data)
 
 
-def _opaque(rows: Rows) -> Rows:
-    """numpy copies records field by field, and plain bytes far faster."""
-    return rows.view(f"V{rows.itemsize}")
-
-
-def _layout(rows: Rows) -> str:
-    return " ".join("".join(map(str, field)) for field in rows.dtype.descr)
+@cache
+def _layout(dtype: np.dtype[Any]) -> str:
+    return " ".join("".join(map(str, field)) for field in dtype.descr)
 
 
 def _dtype(layout: str) -> np.dtype[Any]:

@@ -114,6 +114,18 @@ class Feed(RuleBasedStateMachine):
         self.engine.apply([EraseUser(user)])
         self.drop(user)
 
+    @rule()
+    def compact(self):
+        def seen():
+            question = Question(user="ann", resource="r0", title="r1", time=2e9, given=["a"])
+            lists = [suggest(self.engine, question, people) for people in (1, 2)]
+            return lists, scores(self.engine, "bob", "r1"), self.engine.tally()
+
+        before = seen()
+        self.engine.compact()
+        assert seen() == before
+        assert used(self.engine.state.posts) == len(self.surviving) + 1
+
     @invariant()
     def ranks_as_a_fresh_build(self):
         assert_as_fresh(self.engine, self.surviving, [("ann", "r0"), ("bob", "r1"), ("new", "r0")])

@@ -10,7 +10,7 @@ from rocksdict import Options, Rdict
 from tagreuse_state import recent_ids
 from tagreuse_state.algorithms import ALGORITHMS, COUNTING
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
-from tagreuse_state.compiled.table import filled
+from tagreuse_state.compiled.table import filled, for_writing
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import Posts
@@ -147,6 +147,7 @@ def test_a_purge_leaves_no_trace_of_an_erased_user(tmp_path):
     with Store(tmp_path) as store:
         store.purge(*store.load())
         assert not traces(tmp_path, secrets)
+    engine.compact()
     with Store(tmp_path) as store:
         assert_same_tables(engine, store.load()[0])
 
@@ -163,20 +164,52 @@ def test_a_purge_that_leaves_old_files_says_so(tmp_path):
             store.purge(*saved)
 
 
-def test_old_segments_are_dropped_without_a_large_checkpoint(tmp_path):
+def disk(folder):
+    return sum(file.stat().st_size for file in folder.iterdir())
+
+
+def size(engine):
+    return sum(filled(table).nbytes for table in engine.tables().values())
+
+
+def test_old_files_go_without_a_large_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("tagreuse_state.storage.store._SLACK_BYTES", 0)
     engine = Engine(SETTINGS)
-    engine.apply(Post(f"u{n}", f"r{n}", [f"t{n}"], 1.0) for n in range(10_000))
-    sizes = []
-    for turn in range(6):
+    engine.apply(Post(f"u{n}", f"r{n}", [f"t{n}"], 1.0) for n in range(20_000))
+    sizes, draw = [], random.Random(0)
+    for turn in range(40):
         with Store(tmp_path) as store:
             if turn:
                 reopened = store.load()[0]
                 assert_same_tables(engine, reopened)
                 engine = reopened
-            for number in range(turn * 100, turn * 100 + 100):
-                engine.apply([Post(f"u{number * 13}", f"r{number}x", [f"t{number * 7}"], 2.0)])
+            for _ in range(5):
+                names = [draw.sample(range(20_000), 3) for _ in range(500)]
+                # Rows change, and few are added.
+                for user, resource, tag in names:
+                    for name, row in ("users", user), ("resources", resource), ("tags", tag):
+                        for_writing(getattr(engine.state, name), row + 1)["references"] += 1
+                for row in draw.sample(range(1, 20_000), 2000):
+                    for_writing(engine.state.posts, row)["time"] += 1
                 store.write(checkpoint := store.capture(engine, Note()), sync=False)
                 sizes.append(checkpoint.size)
-            users = [key for key, _ in store.records() if key.startswith(b"table/users/")]
-    assert len(users) < 300
+                assert disk(tmp_path) < 3 * size(engine)
+    assert sum(sizes) > 6 * size(engine)
     assert max(sizes[1:]) < sizes[0] / 4
+
+
+def test_what_a_crash_leaves_of_a_large_checkpoint_counts_for_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("tagreuse_state.storage.store._BATCH_BYTES", 0)
+    engine = Engine(SETTINGS)
+    engine.apply(random_changes(random.Random(4), 200))
+    with Store(tmp_path) as store:
+        store.save(engine, Note())
+    with Store(tmp_path) as store:
+        doomed = store.load()[0]
+        doomed.apply([Post("zelda", "r", ["a"], 1.0)])
+        store.capture(doomed, Note(), whole=True)
+    assert traces(tmp_path, [b"zelda"])
+    with Store(tmp_path) as store:
+        assert_same_tables(engine, (saved := store.load())[0])
+        store.purge(*saved)
+    assert not traces(tmp_path, [b"zelda"])

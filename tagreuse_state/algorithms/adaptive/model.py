@@ -13,8 +13,17 @@ from tagreuse_state.algorithms.adaptive.network import Network, Pass, new_networ
 from tagreuse_state.algorithms.adaptive.steps import Answerer, Ranker, assess, recount
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
 from tagreuse_state.changes import TITLE
-from tagreuse_state.compiled.links import check_descending, check_links, require
-from tagreuse_state.compiled.table import Rows, used, with_room
+from tagreuse_state.compiled.links import (
+    Links,
+    Numbers,
+    check_descending,
+    check_links,
+    compacted,
+    numbered,
+    passing_over,
+    require,
+)
+from tagreuse_state.compiled.table import Rows, filled, used, with_room
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import texts_of
 from tagreuse_state.memory.words import MAX_WORDS, WORD, most_words, normalised
@@ -25,6 +34,13 @@ from tagreuse_state.suggesting.question import Question
 _SWITCHES = {group: "titles" if group == "title" else group for group in REASONS}
 _ROW_FOR_ROW = "users", "resources", "posts", "tags"
 """The tables that have a row for each of the folksonomy's."""
+_LINKS: dict[str, Links] = {
+    **{name: {"tags": "tags"} for name in ("users", "tags", "words", "everyone")},
+    "resources": {"tags": "tags", "latest_post": "posts"},
+    "posts": {"previous": "posts"},
+    "user_words": {"key": ("users", "words")},
+    "names": {"tag": "tags"},
+}
 
 
 class Adaptive(Model):
@@ -60,11 +76,17 @@ class Adaptive(Model):
         sized_as = {name: getattr(state, name) for name in _ROW_FOR_ROW}
         sized_as |= new_network(0)._asdict() | {"everyone": new_memory().everyone}
         require([used(tables[name]) == used(it) for name, it in sized_as.items()], "tables' sizes")
-        for name in "users", "resources", "tags", "words", "everyone":
-            check_links(tables[name], tags=state.tags)
-        check_links(tables["names"], tag=state.tags)
-        check_links(tables["resources"], latest_post=state.posts)
+        for name, links in _LINKS.items():
+            check_links(tables[name], links, state._asdict() | {"words": tables["words"]})
         check_descending(tables["posts"], "previous")
+
+    def compact(self, state: Folksonomy, numbers: dict[str, Numbers]) -> None:
+        tables = self.tables
+        own = numbers | {it: numbered(filled(tables[it])["key"]) for it in ("words", "user_words")}
+        own["names"] = numbered(numbers["tags"][filled(tables["names"])["tag"]])
+        own["everyone"] = numbered(np.arange(2))
+        targets = own | {"posts": passing_over(numbers["posts"], tables["posts"], "previous")}
+        tables |= {it: compacted(tables[it], own[it], _LINKS[it], targets) for it in _LINKS}
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> Answerer:
         return Answerer(self._ranker(state, clues.titles, clues.head["min_people"]), clues)

@@ -62,8 +62,9 @@ def recall(state: Folksonomy, memory: Memory, title: Rows, evidence: Evidence) -
 
     case.others, number = 0, memory.resources.rows[case.resource].latest_post
     while number and case.others < RESOURCE_POSTS_READ:
-        _read_post(state, case, state.posts.rows[number], evidence.others[case.others])
-        case.others, number = case.others + 1, memory.posts.rows[number].previous
+        post, number = state.posts.rows[number], memory.posts.rows[number].previous
+        _read_post(state, case, post, evidence.others[case.others])
+        case.others += post.size > 0
 
     case.named = 0
     for first in range(len(title)):

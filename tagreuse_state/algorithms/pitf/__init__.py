@@ -10,7 +10,7 @@ from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.pitf.training import Factors, Training, affinity, introduce, learn
 from tagreuse_state.compiled.jit import entry, kernel
-from tagreuse_state.compiled.links import check_links, require
+from tagreuse_state.compiled.links import Numbers, check_links, compacted, numbered, require
 from tagreuse_state.compiled.table import filled, find, used, with_room
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -18,6 +18,10 @@ from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
 from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
+
+_LINKED = {name: ("key", name) for name in ("users", "resources", "tags")}
+_LINKED["examples"] = "use", "assignments"
+"""By table: the field that says whose each row is, and the folksonomy's table of those."""
 
 
 class _Candidates(NamedTuple):
@@ -116,10 +120,16 @@ class Pitf(Model):
         _relearn(self._with_room(0, 1), self._training, state, posts)
 
     def check(self, state: Folksonomy) -> None:
-        factors = Factors(**self.tables)
-        check_links(factors.tags, key=state.tags)
-        check_links(factors.examples, use=state.assignments)
-        require(len(set(filled(factors.tags)["key"])) == used(factors.tags), "factors")
+        for name, (field, target) in _LINKED.items():
+            check_links(self.tables[name], {field: target}, state._asdict())
+        require(
+            len(set(filled(self.tables["tags"])["key"])) == used(self.tables["tags"]), "factors"
+        )
+
+    def compact(self, state: Folksonomy, numbers: dict[str, Numbers]) -> None:
+        for name, (field, target) in _LINKED.items():
+            own = numbered(numbers[target][filled(self.tables[name])[field]])
+            self.tables[name] = compacted(self.tables[name], own, {field: target}, numbers)
 
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
         candidates = _Candidates.for_tags(used(state.tags))
