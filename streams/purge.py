@@ -8,10 +8,10 @@ is in Kafka, so a purge that is interrupted loses nothing and can be run again.
 import itertools
 import json
 import logging
-import tempfile
+import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -33,8 +33,10 @@ from streams.kafka.topics import (
     lacks_right,
 )
 from streams.worker.partition import Partition
+from streams.worker.shard import Shard
 from tagreuse_state.algorithms.plugins import load_plugins
 from tagreuse_state.changes import EraseUser
+from tagreuse_state.compiled import scratch
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.formats import VERSION
 
@@ -62,9 +64,10 @@ class _Purge:
         self._sequence(registry, posts_cut)
         log_cuts = divide(self.session, LOG)
         erased: set[str] = set()
-        for number, cut in enumerate(log_cuts):
-            erased.update(self._erased_users(number))
-            self._append_snapshots(number, cut, registry)
+        with _workplace(self.session.topics.ids[LOG]) as folder:
+            for number, cut in enumerate(log_cuts):
+                erased.update(self._erased_users(number))
+                self._append_snapshots(number, cut, registry, folder)
         (dead_cut,) = divide(self.session, DEAD)
         self._keep_other_dead_letters(erased, registry.origin)
 
@@ -107,29 +110,22 @@ class _Purge:
                 if isinstance(change, EraseUser):
                     yield change.user
 
-    def _append_snapshots(self, number: int, cut: int, registry: Registry) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            partition = Partition(number, Path(folder, "state"), self._plugins)
-            partition.open(registry, self.session.bounds(LOG, number)[0], cut)
-            try:
-                for record in self.session.read(LOG, 0, number):
-                    key, value = record.key or b"", record.value or b""
-                    partition.apply(record.offset, key, value, registry)
-                next_offset = cut
-                for shard in partition.shards.values():
-                    if shard.error:
-                        raise TagreuseError(
-                            f"Nothing was purged, as the run {shard.name} can't be rebuilt from "
-                            f"the log. Mend that or delete the run, and purge again. {shard.error}"
-                        )
-                    log.info(f"Rebuilt the run {shard.name} on partition {number}.")
-                    for part in itertools.chain.from_iterable(map(in_pieces, shard.snapshot())):
+    def _append_snapshots(self, number: int, cut: int, registry: Registry, folder: Path) -> None:
+        start = self.session.bounds(LOG, number)[0]
+        partition = Partition(folder / str(number), self._plugins, registry, start, cut)
+        offsets = itertools.count(cut)
+        with closing(partition.spool):
+            for record in self.session.read(LOG, 0, number):
+                partition.take(record.offset, record.key or b"", record.value or b"", registry)
+            for shard in partition.shards.values():
+                try:
+                    for part in itertools.chain.from_iterable(map(in_pieces, _rebuilt(shard))):
                         sent = self.session.append(LOG, shard.name.encode(), pack(part), number)
-                        if sent.get().offset != next_offset:
+                        if sent.get().offset != next(offsets):
                             raise TagreuseError("Nothing was purged: a worker wrote to the log.")
-                        next_offset += 1
-            finally:
-                partition.close()
+                finally:
+                    shard.delete()
+                log.info(f"Rebuilt the run {shard.name} on partition {number}.")
 
     def _keep_other_dead_letters(self, erased: set[str], origin: int) -> None:
         """Append again those that are to stay. Kafka takes them for new, so their age is ours to
@@ -155,6 +151,29 @@ class _Purge:
             for record in self.session.read(POSTS, 0)
             if record.key and record.value in deletions
         }
+
+
+@contextmanager
+def _workplace(log_id: str) -> Iterator[Path]:
+    """It has a fixed name, so that the next purge removes what a killed one has left."""
+    with scratch.explaining() as parent:
+        shutil.rmtree(folder := parent / f"purge-{log_id}", ignore_errors=True)
+        folder.mkdir(0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _rebuilt(shard: Shard) -> Iterator[Snapshot]:
+    for work in shard.slices():
+        work()
+    if shard.error:
+        raise TagreuseError(
+            f"Nothing was purged, as the run {shard.name} can't be rebuilt from the log. "
+            f"Mend that or delete the run, and purge again. {shard.error}"
+        )
+    return shard.snapshot()
 
 
 def in_pieces(part: Snapshot) -> Iterator[Snapshot | SnapshotPiece]:

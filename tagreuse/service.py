@@ -6,6 +6,7 @@ Everything happens on the event loop. Threads would gain nothing, as rocksdict h
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
@@ -25,7 +26,8 @@ from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_RUNS
 from tagreuse_state.settings import Settings
 from tagreuse_state.storage.erasures import Origin
-from tagreuse_state.storage.run import HalfBuilt, Run, is_run
+from tagreuse_state.storage.open_runs import dispensability, most_open
+from tagreuse_state.storage.run import HALF_BUILT, HalfBuilt, Run, is_run
 from tagreuse_state.suggesting import suggestions
 from tagreuse_state.tally import summarise
 
@@ -47,15 +49,22 @@ class _Write:
 class FolderBackend:
     def __init__(self, root: Path, open_run: Callable[[Path], Run]) -> None:
         self._root, self._open_run = root, open_run
+        self._names: set[str] = set()
         self._runs: dict[str, Run] = {}
+        """Those that are open."""
         self._waiting: dict[str, _Write] = {}
         """By run: its next write."""
         self._rejects = 0
         self._monitor = Monitor(self._readings)
         self.prometheus = self._monitor.registry
-        for name in self._unopened():
+        latest_first = sorted(self._listed(), key=lambda name: -(root / name).stat().st_mtime)
+        for name in sorted(latest_first[: most_open()]):
             try:
-                self._open(name)
+                engine = self._open(name).engine
+                algorithm = engine.suggester.default
+                log.info(
+                    f"Run {name}: {engine.position:,} posts so far; suggests with {algorithm}."
+                )
             except HalfBuilt as error:
                 log.info(f"Run {name} has to wait, since {error}.")
 
@@ -65,10 +74,12 @@ class FolderBackend:
         return {"status": "failing" if failing else "ok", "runs": [*self._runs], "stopped": stopped}
 
     async def runs(self) -> list[dict[str, Any]]:
-        for name in self._unopened():
-            with suppress(Refusal):  # It is still being built.
-                self._find(name)
-        return [self._progress(name) for name in self._runs]
+        names = [it for it in self._listed() if not (self._root / it / HALF_BUILT).exists()]
+        for name in names:
+            if name not in self._runs and len(self._runs) < most_open():
+                with suppress(Refusal):
+                    self._find(name)
+        return [self._progress(name) for name in names]
 
     async def report(self, name: str) -> dict[str, Any]:
         engine = self._find(name).engine
@@ -93,6 +104,7 @@ class FolderBackend:
             raise Refusal(409, str(error)) from error
         answer = Accepted(len(changes))
         for start in range(0, len(changes), _CHANGES_AT_ONCE):
+            run = self._find(name)  # It may have been closed since the last piece.
             if name not in self._waiting:
                 self._waiting[name] = _Write()
                 asyncio.get_running_loop().call_soon(self._commit, name)
@@ -118,7 +130,9 @@ class FolderBackend:
             run.close()
 
     def _commit(self, name: str) -> None:
-        run, write = self._runs[name], self._waiting.pop(name)
+        if not (write := self._waiting.pop(name, None)):
+            return  # It was written as the run was closed.
+        run = self._runs[name]
         try:
             if not run.failure:
                 with self._monitor.checkpoint_seconds.time(), run.changing():
@@ -128,37 +142,48 @@ class FolderBackend:
             log.error(f"{name}: {run.failure}")
         finally:
             write.done.set()
+            if run.failure:
+                with suppress(TagreuseError):
+                    run.close()
 
     def _find(self, name: str, create: bool = False) -> Run:
-        """A run that was built or restored since the start is opened when first asked for."""
-        if name in self._runs:
-            return self._runs[name]
+        if run := self._runs.get(name):
+            run.used_at = time.monotonic()
+            return run
         if not is_run(self._root / name):
             if not create:
                 raise no_such_run(name)
-            if len(self._runs) >= MAX_RUNS:
-                raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
+            if len(self._names) >= MAX_RUNS:
+                raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS:,}")
         try:
             return self._open(name)
         except (TagreuseError, OSError) as error:
             raise Refusal(503, str(error)) from error
 
-    def _unopened(self) -> list[str]:
-        folders = (it for it in self._root.glob("[!.]*") if it.name not in self._runs)
-        return sorted(folder.name for folder in folders if is_run(folder))
+    def _listed(self) -> list[str]:
+        self._names = {folder.name for folder in self._root.glob("[!.]*") if is_run(folder)}
+        return sorted(self._names)
 
     def _open(self, name: str) -> Run:
+        sound = {it: run for it, run in self._runs.items() if not run.failure}
+        if len(sound) >= most_open():
+            idlest = max(
+                sound, key=lambda it: dispensability(sound[it].used_at, sound[it].note.steps)
+            )
+            self._commit(idlest)
+            self._runs.pop(idlest).close()
         run = self._runs[name] = self._open_run(self._root / name)
-        algorithm = suggestions.warm_up(run.engine)
+        self._names.add(name)
+        suggestions.warm_up(run.engine)
         if missing := [it.name for it in run.engine.plugged_in if it.plugin is None]:
             run.failure, run.blames_plugin = f"the run needs --plugin for {missing[0]}", True
             log.error(f"{name}: {run.failure}")
         run.engine.tally()  # The first one sums every scored post.
-        log.info(f"Run {name}: {run.engine.position:,} posts so far; suggests with {algorithm}.")
         return run
 
     def _progress(self, name: str) -> dict[str, Any]:
-        run = self._runs[name]
+        if not (run := self._runs.get(name)):
+            return {"run": name, "status": "idle"}
         status = "finished" if run.engine.settings.split.protocol == "paper" else "live"
         return {
             "run": name,

@@ -284,9 +284,10 @@ def _create_models(settings: Settings) -> Iterator[Model]:
         yield Reuse(as_in_paper=settings.study == "paper")
 
 
-def warm_up(min_people: int = 0) -> None:
+def warm_up(min_people: int = 0) -> Engine:
     """Compile, or load from the cache, what a run with the default settings needs."""
     posts = [Post("user", "resource", [tag], 0.0) for tag in ("first", "edited")]
     engine = Engine(Settings(min_people=min_people))
-    engine.apply([*posts, EraseUser("user")])
+    engine.apply(posts)
     engine.compact()
+    return engine

@@ -15,8 +15,8 @@ MAX_CLOCK_LEAD = 24 * 3600
 """Seconds by which a live post's time may be ahead of its arrival."""
 LATEST_TIME = 7_258_118_400
 """The year 2200, in Unix seconds."""
-MAX_RUNS = 200
-"""Each costs a RocksDB, so a producer that keys by user must not create them without end."""
+MAX_RUNS = 20_000
+"""Each costs a folder, so a producer that keys by user must not create them without end."""
 MIN_PEOPLE = 3
 """The default threshold: see `memory.threshold`."""
 REMEMBERED_IDS = 100_000

@@ -1,9 +1,13 @@
 """The runs that exist, as of some position on the posts topic."""
 
+import copy
+from typing import Any
+
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from streams.kafka.cluster import Cluster
-from streams.kafka.records import Plan
+from streams.kafka.records import Plan, pack
 from streams.kafka.topics import (
     LOG,
     MAX_RECORD_BYTES,
@@ -69,6 +73,24 @@ class Registry(Struct):
     even when `runs recover` goes on in a new topic."""
     record_bytes: int = MAX_RECORD_BYTES
     """What the topics took when they were new."""
+    plans: list[Plan] = []
+    rows: list[tuple[str, int, int, list[int], int, int, bool, str | None, bool]] = []
+    """On the topic these two stand for `runs`: each one's name and fields, with a plan's place."""
+
+    def __post_init__(self) -> None:
+        for name, run_id, plan, *others in self.rows:
+            self.runs[name] = Registered(run_id, self.plans[plan], *others)  # type: ignore[arg-type]
+        self.plans, self.rows = [], []
+
+    def packed(self) -> bytes:
+        """Thousands of runs may share a plan, which is most of each."""
+        short, places = copy.copy(self), dict[Plan, int]()
+        short.rows = []
+        for name, run in self.runs.items():
+            row: Any = name, run.id, places.setdefault(run.plan, len(places)), *astuple(run)[2:]
+            short.rows.append(row)
+        short.runs, short.plans = {}, list(places)
+        return pack(short)
 
     @property
     def offset(self) -> int:

@@ -35,7 +35,9 @@ from tagreuse_state.posts import Posts
 from tagreuse_state.settings import LIVE_SETTINGS, check_run_name
 from tagreuse_state.storage.erasures import Erasure, digest
 
-MAX_PLAN_BYTES = 16_384
+MAX_PLAN_BYTES, MAX_PLANS_BYTES = 16_384, 2 << 20
+"""Of one, and of all that differ. The registry must fit in a record."""
+_MOST_EARLY_REJECTS = 200
 LIVE_PLAN = Plan(LIVE_SETTINGS)
 
 Messages = list[tuple[bytes, bytes]]
@@ -125,6 +127,7 @@ class Sequencer:
         run = self.registry.runs.get(name)
         match command:
             case Start(plan) if run is None:
+                check_plan(plan, self.registry)
                 self._start(name, position, plan)
             case Start(plan) if run is not None:
                 check_same_plan(name, run.plan, plan)
@@ -146,7 +149,6 @@ class Sequencer:
                 raise TagreuseError("its run was deleted, or never started")
 
     def _start(self, name: str, position: int, plan: Plan) -> Registered:
-        check_plan(plan, self.registry)
         self._check_room()
         run = Registered(position, plan, self.registry.place(plan.shards))
         run.rejected = self.registry.early_rejects.pop(name, 0)
@@ -196,12 +198,12 @@ class Sequencer:
             registry.runs[name].rejected += 1
         elif name is not None and live:
             registry.early_rejects[name] = registry.early_rejects.get(name, 0) + 1
-            if len(registry.early_rejects) > MAX_RUNS:
+            if len(registry.early_rejects) > _MOST_EARLY_REJECTS:
                 del registry.early_rejects[next(iter(registry.early_rejects))]
 
     def _check_room(self) -> None:
         if len(self.registry.runs) >= MAX_RUNS:
-            raise TagreuseError(f"there are already {MAX_RUNS} runs, which is the limit")
+            raise TagreuseError(f"there are already {MAX_RUNS:,} runs, which is the limit")
 
     def _gap(self) -> str:
         first, end = (it - self.registry.origin for it in self.registry.lost)
@@ -219,6 +221,9 @@ def check_plan(plan: Plan, registry: Registry) -> None:
         )
     if not plan.settings.names or len(msgspec.msgpack.encode(plan)) > MAX_PLAN_BYTES:
         raise TagreuseError(f"Settings must name an algorithm, in at most {MAX_PLAN_BYTES:,} bytes")
+    plans = {plan, *(run.plan for run in registry.runs.values())}
+    if len(msgspec.msgpack.encode(plans)) > MAX_PLANS_BYTES:
+        raise TagreuseError("There are too many runs with settings or data of their own.")
 
 
 def check_same_plan(name: str, existing: Plan, asked: Plan) -> None:

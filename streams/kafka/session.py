@@ -83,7 +83,7 @@ class Session:
         return Registry(self.topics.partitions, record_bytes=self.topics.record_bytes)
 
     def save(self, registry: Registry) -> None:
-        self.append(RUNS, REGISTRY_KEY, pack(registry)).get()
+        self.append(RUNS, REGISTRY_KEY, registry.packed()).get()
 
     def held_back(self) -> HeldBack:
         return patiently(self.lookout.held_back)
@@ -96,7 +96,7 @@ class Session:
         for record in self.read(POSTS, registry.offset, including=including):
             sequencer.feed(record.offset, record.key, record.value, record.timestamp / 1000)
             sequencer.drain()
-        self._known = pack(registry)
+        self._known = registry.packed()
         return registry
 
     def run(self, name: str) -> Registered:
@@ -125,9 +125,10 @@ class Session:
         return run
 
     def latest_reports(self) -> dict[str, Report]:
+        """Without their results."""
         latest = {record.key: record.value for record in self.read(METRICS, 0)}
         reports = filter(None, map(_report, latest.values()))
-        return {report["run"]: report for report in reports}
+        return {it["run"]: it | {"results": None, "recent": None} for it in reports}
 
     def reports(self, name: str) -> Iterator[Report | None]:
         """The run's latest report, then each new one, with None after every quiet second."""

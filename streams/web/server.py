@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import resource
 from collections.abc import Iterable
 from importlib.resources import files
 
@@ -17,8 +16,8 @@ from streams.web.routes import MAX_BODY_BYTES, Api, json_response
 from tagreuse_state import engine
 from tagreuse_state.algorithms.plugins import PluginFailed
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.limits import MAX_RUNS, MIN_PEOPLE
-from tagreuse_state.settings import LIVE_SETTINGS
+from tagreuse_state.limits import MIN_PEOPLE
+from tagreuse_state.storage.open_runs import allow_more_files
 from tagreuse_state.suggesting import suggestions
 
 MAX_URL_BYTES = 1 << 17
@@ -31,11 +30,8 @@ _PAGES = {
 
 def warm_up() -> None:
     """Compile, or load from the cache, what a live run and its suggestions need."""
-    engine.warm_up(MIN_PEOPLE)
-    suggestions.warm_up(engine.Engine(LIVE_SETTINGS))
-    # Each run keeps several files open.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 50 * MAX_RUNS)), hard))
+    suggestions.warm_up(engine.warm_up(MIN_PEOPLE))
+    allow_more_files()
     gc.collect()
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every request.
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 from aiokafka.coordinator.protocol import (
     ConsumerProtocolMemberAssignment,
     ConsumerProtocolMemberMetadata,
 )
 from msgspec import Struct
+from scipy.optimize import linear_sum_assignment
 
 from streams.kafka.cluster import Cluster
 from streams.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS
@@ -18,25 +20,26 @@ class Member(Struct):
     url: str
     saved: dict[int, int]
     """By partition of the log: the offset that its disk has reached."""
+    owned: list[int] = []
 
 
-def in_order(members: Mapping[str, Member]) -> list[str]:
-    """Of n members, the one in place i owns the partitions p with p % n == i.
+def owners(members: Mapping[str, Member], partitions: int) -> list[str]:
+    """Of each partition of the log. Every member gets an even share.
 
-    New runs and shards take neighbouring partitions, so they spread evenly. Within that rule,
-    workers go where their disks spare them the most reading.
+    Within that rule as few as possible move, and those go where a disk spares the most reading.
+    Then neighbours are dealt to different members, as new runs and shards take neighbours.
     """
-    count = len(members)
-    claims = sorted(
-        (-sum(offset for p, offset in member.saved.items() if p % count == i), member.url, name, i)
-        for name, member in members.items()
-        for i in range(count)
-    )
-    places: dict[int, str] = {}
-    for _, _, name, i in claims:
-        if i not in places and name not in places.values():
-            places[i] = name
-    return [places[i] for i in range(count)]
+    share, numbers = partitions // len(members), range(partitions)
+    furthest = np.max([[it.saved.get(p, 0) for p in numbers] for it in members.values()], axis=0)
+    seats, merits = [], []
+    for name, member in sorted(members.items(), key=lambda it: it[1].url):
+        saved = np.array([member.saved.get(p, 0) for p in numbers]) / np.maximum(furthest, 1)
+        merit = np.where(np.isin(numbers, member.owned), 1e3, saved)
+        for turn in range(share + 1):
+            out_of_turn = ((np.array(numbers) // len(members) - turn) / partitions) ** 2
+            seats.append(name)
+            merits.append(1e6 * (turn < share) + merit - out_of_turn / 100)
+    return [seats[it] for it in linear_sum_assignment(np.transpose(merits), maximize=True)[1]]
 
 
 class Assignor:
@@ -47,7 +50,8 @@ class Assignor:
     def __init__(self, cluster: Cluster, partitions: int, describe: Callable[[], Member]) -> None:
         self._cluster, self._partitions, self._describe = cluster, partitions, describe
         self.urls: list[str] = []
-        """Of the workers' web servers, in order. The last also sequences and aggregates."""
+        """Of the web servers of each partition's owner, and then of all the workers."""
+        self.owned: list[int] = []
         self.generation = 0
 
     def metadata(self, topics: Iterable[str]) -> Any:
@@ -57,12 +61,13 @@ class Assignor:
 
     def assign(self, _: object, metadata: Mapping[str, Any]) -> dict[str, Any]:
         members = {n: msgspec.json.decode(it.user_data, type=Member) for n, it in metadata.items()}
-        ordered = in_order(members)
-        urls = msgspec.json.encode([members[name].url for name in ordered])
+        owning = owners(members, self._partitions)
+        urls = msgspec.json.encode([members[name].url for name in [*owning, *members]])
+        sequencing = min(members, key=lambda name: (owning.count(name), members[name].url))
         assignments = {}
-        for i, name in enumerate(ordered):
-            owned = {RUNS: [0], METRICS: [0], LOG: list(range(i, self._partitions, len(ordered)))}
-            if name == ordered[-1]:
+        for name in members:
+            owned = {RUNS: [0], METRICS: [0], LOG: [p for p, it in enumerate(owning) if it == name]}
+            if name == sequencing:
                 owned |= {POSTS: [0], PARTIALS: [0]}
             topics = [(self._cluster.topic(role), numbers) for role, numbers in owned.items()]
             assignments[name] = ConsumerProtocolMemberAssignment(0, topics, urls)
@@ -70,4 +75,5 @@ class Assignor:
 
     def on_assignment(self, assignment: Any) -> None:
         self.urls = msgspec.json.decode(assignment.user_data, type=list[str])
+        self.owned = list(dict(assignment.assignment).get(self._cluster.topic(LOG), ()))
         self.generation += 1

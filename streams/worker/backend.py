@@ -19,6 +19,7 @@ from streams.kafka.topics import ERASURES
 from streams.web import guards, server
 from streams.web.backend import Accepted, Elsewhere, Refusal, no_such_run
 from streams.worker.pace import PACE
+from streams.worker.reports import Progress
 from streams.worker.verdicts import Verdicts
 from streams.worker.worker import Unavailable, Worker
 from tagreuse_state.changes import (
@@ -48,10 +49,12 @@ class KafkaBackend:
         return self._worker.health()
 
     async def runs(self) -> list[dict[str, Any]]:
-        return [self._report(name, run) for name, run in self._worker.registry.runs.items()]
+        return [self._progress(name, run) for name, run in self._worker.registry.runs.items()]
 
     async def report(self, name: str) -> dict[str, Any]:
-        return self._report(name, await self._find(name))
+        run, reports = await self._find(name), self._worker.reports
+        whole = reports.whole(name) if reports.progress(name, run.id) else {}
+        return whole | self._progress(name, run)
 
     @asynccontextmanager
     async def engine(self, name: str) -> AsyncIterator[Engine]:
@@ -115,7 +118,7 @@ class KafkaBackend:
             held = await self._await_sequenced()
             if name not in (runs := self._worker.registry.runs):
                 if len({*runs, *held.messages} - {name}) >= MAX_RUNS:
-                    raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS}")
+                    raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS:,}")
                 return None
         try:
             check_takes_changes(run := await self._find(name))
@@ -131,7 +134,7 @@ class KafkaBackend:
             raise Refusal(503, "the run was deleted and started again meanwhile")
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                while (report := self._report(name, run))["position"] < run.steps:
+                while (report := self._progress(name, run))["position"] < run.steps:
                     if error := report.get("error"):
                         raise Refusal(409, f"Kafka has it, but the run has stopped. {error}")
                     await asyncio.sleep(_POLL_SECONDS)
@@ -163,13 +166,11 @@ class KafkaBackend:
             return run
         raise no_such_run(name)
 
-    def _report(self, name: str, run: Registered) -> dict[str, Any]:
-        report: dict[str, Any] = msgspec.json.decode(self._worker.reports.get(name, b"{}"))
-        if report.get("id") == run.id and "position" in report:
-            return report | {"simulated": run.holds_simulated}
+    def _progress(self, name: str, run: Registered) -> dict[str, Any]:
         lag = run.steps + self._worker.kafka.held.messages.get(name, 0)
-        progress = {"position": 0, "total": run.steps, "lag": lag, "simulated": run.holds_simulated}
-        return {"run": name, "status": "starting"} | progress
+        known = self._worker.reports.progress(name, run.id)
+        progress = known or Progress(name, run.id, "starting", 0, run.steps, lag)
+        return msgspec.structs.asdict(progress) | {"simulated": run.holds_simulated}
 
 
 class WorkerWeb(Web):

@@ -5,6 +5,8 @@ import time
 from tagreuse_state.pacing import CHECKPOINT_STEPS
 
 SERVING_SECONDS = 30
+PUBLISH_SECONDS = 0.2
+TICK_SECONDS = 0.05
 
 
 class Pace:

@@ -1,18 +1,18 @@
-"""One partition of the log: the shards that live on it, and the order of a checkpoint."""
+"""One partition of the log: the shards that live on it, and where a restart resumes."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from streams.kafka.records import Divider, Entry, Opening, Snapshot, SnapshotPiece, pack, unpack
+from streams.kafka.records import Changes, pack, unpack
 from streams.kafka.registry import Registry
 from streams.worker.shard import Shard
+from streams.worker.spool import Spool
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
-from tagreuse_state.pacing import Slice
 from tagreuse_state.settings import check_run_name
 
 
@@ -38,145 +38,110 @@ def drop_if_purged(folder: Path, registry: Registry) -> None:
         shutil.rmtree(folder)
 
 
-def stored_shards(folder: Path, plugins: Plugins) -> Iterator[Shard]:
+def stored_runs(folder: Path, registry: Registry) -> Iterator[tuple[str, int]]:
+    """The names and ids of the shards in a partition's folder. Deleted ones are removed."""
     for path in folder.glob("[0-9]*-*"):
         run, _, name = path.name.partition("-")
-        if run.isdecimal():
-            yield Shard(name, int(run), folder, plugins)
+        if run.isdecimal() and registry.has_deleted(name, int(run)):
+            shutil.rmtree(path, ignore_errors=True)
+        elif run.isdecimal():
+            yield name, int(run)
+
+
+class _Addressed(Struct):
+    """All that is read of an entry to hand it to its shard. A divider has none."""
+
+    run: int | None = None
 
 
 class Partition:
-    def __init__(self, number: int, folder: Path, plugins: Plugins) -> None:
-        self.number, self.folder, self._plugins = number, folder, plugins
-        self.shards: dict[int, Shard] = {}
-        self.position = 0
-        """The next offset to read."""
-        self.saved_position = 0
-        self._expected: list[tuple[str, int, int]] = []
-        self._expected_by = 0
-        self._purges = 0
-        self._pieces = bytearray()
+    """It only sorts the log's records by shard. Each shard applies its own, at its own pace."""
 
-    def open(self, registry: Registry, start: int, end: int) -> None:
-        """Load the checkpoints. `start` and `end` bound the log, and are newer than `registry`."""
-        drop_if_purged(self.folder, registry)
-        self._purges = registry.purges
-        self.folder.mkdir(parents=True, exist_ok=True)
-        bookmark = Bookmark.read(self.folder)
+    def __init__(
+        self, folder: Path, plugins: Plugins, registry: Registry, start: int, end: int
+    ) -> None:
+        """`folder` is named by its number. Its bounds in Kafka are newer than `registry`."""
+        drop_if_purged(folder, registry)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.folder, self._plugins, self._purges = folder, plugins, registry.purges
+        self.saved = bookmark = Bookmark.read(folder)
         if bookmark.offset > end:
             raise TagreuseError(
-                f"Kafka has lost records: partition {self.number} of the log ends at {end:,}, and "
+                f"Kafka has lost records: partition {folder.name} of the log ends at {end:,}, and "
                 f"this worker had read to {bookmark.offset:,}. To rebuild from what is left, "
-                f"remove {self.folder}"
+                f"remove {folder}"
             )
-        for shard in stored_shards(self.folder, self._plugins):
-            if registry.has_deleted(shard.name, shard.run):
-                shard.delete()
-            else:
-                shard.load()
-                self.shards[shard.run] = shard
+        self.spool = Spool(folder)
+        self.shards: dict[int, Shard] = {}
+        for name, run in stored_runs(folder, registry):
+            shard = self._shard(name, run)
+            if (steps := bookmark.steps.get(run)) is not None:
+                shard.saved_steps, shard.read_to = steps, bookmark.offset
         alive = {run.id for run in registry.runs.values()}
         complete = all(
-            self._has(run, steps)
+            run in self.shards and steps is not None
             for run, steps in bookmark.steps.items()
             if run in alive or run >= registry.position
         )
-        self.position = self.saved_position = max(bookmark.offset if complete else 0, start)
-        self._expected_by = end
+        self.position = max(bookmark.offset if complete else 0, start)
+        """The next offset to read."""
+        self._first_end = end
         self._expected = [
             (name, run.id, run.steps)
             for name, run in registry.runs.items()
-            if self.number in run.partitions
+            if int(folder.name) in run.partitions
         ]
         self._check_expected(registry)
 
-    @property
-    def caught_up(self) -> bool:
+    def has_caught_up(self, shard: Shard) -> bool:
         """With the log as it was when this worker took the partition over."""
-        return self.position >= self._expected_by
+        return not self._expected and shard.is_past(self._first_end) and self._has_read
 
-    def apply(self, offset: int, key: bytes, value: bytes, registry: Registry) -> None:
-        for work in self.slices(offset, key, value, registry):
-            work()
-
-    def slices(self, offset: int, key: bytes, value: bytes, registry: Registry) -> Iterator[Slice]:
-        """One record's work, to be run in turn. It may be left half done, and given again."""
+    def take(self, offset: int, key: bytes, value: bytes, registry: Registry) -> None:
+        name = key.decode(errors="replace")
         try:
-            name = check_run_name(key.decode(errors="replace"))
-            entry: Entry = unpack(value, Entry)
-        except TagreuseError as error:
-            # Only a newer worker or a stranger writes such a thing. A run that lost steps by it
-            # meets a gap, so stopping the one that it names is enough.
-            if run := registry.runs.get(name := key.decode(errors="replace")):
-                self._shard(name, run.id).stop(f"Record {offset:,} of the log is unread: {error}")
-        else:
-            if not (isinstance(entry, Divider) or registry.has_deleted(name, entry.run)):
-                shard = self._shard(name, entry.run)
-                if isinstance(entry, Opening):
-                    shard.open(entry, self.number)
-                elif isinstance(entry, Snapshot):
-                    shard.restore(entry)
-                elif isinstance(entry, SnapshotPiece):
-                    self._restore(shard, entry)
-                else:
-                    yield from shard.slices(entry)
+            check_run_name(name)
+            addressed: _Addressed = unpack(value, _Addressed)
+            run = addressed.run
+        except TagreuseError:
+            # A run that lost steps by it meets a gap, so stopping the one that it names is enough.
+            run = registry.runs[name].id if name in registry.runs else None
+        if run is not None and not registry.has_deleted(name, run):
+            shard = self._shard(name, run)
+            if offset >= shard.read_to:
+                shard.take(offset, value)
         self.position = offset + 1
         self._check_expected(registry)
 
-    @property
-    def unsaved(self) -> bool:
-        return self.position != self.saved_position or any(s.unsaved for s in self.shards.values())
-
-    def capture(self) -> Callable[[], None]:
-        """The first half of a checkpoint. The returned function does the rest."""
-        shards = list(self.shards.values())
-        writes = [shard.capture() for shard in shards if shard.unsaved]
-        steps = {shard.run: None if shard.error else shard.steps for shard in shards}
-        bookmark = Bookmark(self.position, steps, self._purges)
-
-        def write() -> None:
-            for write_shard in writes:
-                write_shard()
-            with replacing(self.folder / "bookmark") as file:  # Last, or it could be ahead.
+    def save_bookmark(self) -> None:
+        offset, shards = self.position, list(self.shards.values())  # In this order.
+        for shard in shards:
+            offset = shard.resumes_before(offset)
+        steps = {
+            shard.run: None if shard.error else shard.saved_steps
+            for shard in shards
+            if shard.error or shard.saved_steps is not None
+        }
+        if (bookmark := Bookmark(offset, steps, self._purges)) != self.saved:
+            with replacing(self.folder / "bookmark") as file:
                 file.write(pack(bookmark))
-            self.saved_position = bookmark.offset
+            self.saved = bookmark
 
-        return write
-
-    def drop_deleted(self, registry: Registry) -> None:
-        for shard in list(self.shards.values()):
-            if registry.has_deleted(shard.name, shard.run):
-                self.shards.pop(shard.run).delete()
-
-    def close(self) -> None:
-        for shard in self.shards.values():
-            shard.close()
+    @property
+    def _has_read(self) -> bool:
+        return self.position >= self._first_end
 
     def _shard(self, name: str, run: int) -> Shard:
         if run not in self.shards:
-            self.shards[run] = Shard(name, run, self.folder, self._plugins)
+            self.shards[run] = Shard(name, run, self.folder, self._plugins, self.spool)
         return self.shards[run]
 
-    def _restore(self, shard: Shard, piece: SnapshotPiece) -> None:
-        """A shard that a restart finds half restored reads the log again, so none is missed."""
-        self._pieces[piece.start :] = piece.value
-        if len(self._pieces) == piece.size:
-            shard.restore(Snapshot(piece.run, piece.key, bytes(self._pieces)))
-            self._pieces.clear()
-
-    def _has(self, run: int, steps: int | None) -> bool:
-        """Whether reading the log again would do nothing for this run."""
-        shard = self.shards.get(run)
-        if shard is None or shard.engine is None:
-            return shard is not None and shard.error is not None
-        return steps is not None and shard.steps >= steps
-
     def _check_expected(self, registry: Registry) -> None:
-        """A run whose last records are gone has no later one to reveal the gap."""
-        while self.caught_up and self._expected:
-            name, run, steps = self._expected.pop()
-            if registry.has_deleted(name, run):
-                continue
-            shard = self._shard(name, run)
-            if shard.engine is None or shard.steps < steps:
-                shard.stop_at_gap(steps)
+        """A run whose last records are gone has no later one to reveal the gap, so it gets one."""
+        while self._has_read and self._expected:
+            name, run, steps = self._expected[-1]
+            if not registry.has_deleted(name, run):
+                shard = self._shard(name, run)
+                if shard.saved_steps is None or shard.saved_steps < steps:
+                    shard.take(max(self._first_end - 1, 0), pack(Changes(run, steps, [])))
+            self._expected.pop()

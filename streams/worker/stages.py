@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,19 +15,24 @@ from streams.kafka.records import pack, unpack
 from streams.kafka.registry import REGISTRY_KEY, Registry
 from streams.kafka.sequencer import Messages, Sequencer
 from streams.kafka.topics import LOG, METRICS, PARTIALS, POSTS, RUNS, Topics
-from streams.monitoring import Monitor
 from streams.worker.aggregator import Aggregator, Partial, heading
 from streams.worker.client import KafkaClient
-from streams.worker.pace import PACE
+from streams.worker.lanes import Lane, Places
+from streams.worker.pace import PUBLISH_SECONDS, TICK_SECONDS
 from streams.worker.partition import Partition
+from streams.worker.reports import Reports
+from streams.worker.shard import Shard
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError
-from tagreuse_state.pacing import CheckpointClock, Slice
 
 Record = Any
 """aiokafka's `ConsumerRecord`."""
 
-PUBLISH_SECONDS = 0.2
+_TIDY_SECONDS = 0.5
+_MOST_AHEAD = 100_000
+"""Records of a partition. Each takes a little memory until it has been applied."""
+_SAVING_SECONDS = 50e-6
+"""Between two copies of the registry, for each run in it."""
 
 
 class Host(Protocol):
@@ -39,8 +44,8 @@ class Host(Protocol):
     folder: Path
     plugins: Plugins
     registry: Registry
-    reports: dict[str, bytes]
-    monitor: Monitor
+    reports: Reports
+    places: Places
     rebalancing: bool
 
     async def fresh_registry(self) -> Registry: ...
@@ -126,13 +131,17 @@ class FollowingMetrics(Stage):
     """Every worker keeps each run's latest report, for its web routes."""
 
     async def open(self) -> None:
-        self.position, self.end = await self.worker.kafka.bounds(self.tp)
+        start, self.end = await self.worker.kafka.bounds(self.tp)
+        await self.pass_over(start)
 
     async def consume(self, records: Sequence[Record]) -> None:
-        self.worker.reports |= {
-            it.key.decode(errors="replace"): it.value for it in records if it.key and it.value
-        }
-        self.position = records[-1].offset + 1
+        for value in {it.key: it.value for it in records if it.key and it.value}.values():
+            self.worker.reports.add(value)
+        await self.pass_over(records[-1].offset + 1)
+
+    async def pass_over(self, offset: int) -> None:
+        self.position = offset
+        self.worker.reports.complete |= offset >= self.end
 
 
 class Sequencing(Stage):
@@ -176,99 +185,130 @@ class Sequencing(Stage):
             if self.position == self._saved or not self.active:
                 return False
             await self._save()
+        await asyncio.sleep(len(self._sequencer.registry.runs) * _SAVING_SECONDS)
         return True
 
     def republish(self) -> None:
         self._saved = None
 
     async def _save(self) -> None:
-        await self.worker.kafka.send(RUNS, [(REGISTRY_KEY, pack(self._sequencer.registry))])
+        await self.worker.kafka.send(RUNS, [(REGISTRY_KEY, self._sequencer.registry.packed())])
         self._saved = self.position
 
     async def _append(self, partition: int, entries: Messages) -> None:
         # One at a time: if a later entry got in while an earlier one failed, that would be a gap.
-        for entry in entries:
-            await self.worker.kafka.send(LOG, [entry], partition)
+        # Entries of different runs have no order, and go together.
+        while entries:
+            firsts: dict[bytes, int] = {}
+            for place, (name, _) in enumerate(entries):
+                firsts.setdefault(name, place)
+            await self.worker.kafka.send(LOG, [entries[it] for it in firsts.values()], partition)
+            entries = [it for place, it in enumerate(entries) if firsts[it[0]] != place]
 
 
 class Scoring(Stage):
-    """Predict, then update. The engines work in a thread, one slice for each hold of the lock."""
+    """Predict, then update. It reads ahead, and gives a lane to each shard that has work."""
 
     def __init__(self, worker: Host, tp: TP) -> None:
         super().__init__(worker, tp)
-        self.partition = Partition(tp.partition, worker.folder / str(tp.partition), worker.plugins)
-        self.steady = asyncio.Lock()
-        """Keeps the engines as they are, for a request. Only a slice makes it wait: sums,
-        checkpoints and making room for a replay's batch need just `lock`."""
-        self._published: dict[int, tuple[int, str | None]] = {}
-        self._clock = CheckpointClock()
+        self.partition: Partition | None = None
+        self.lanes: dict[int, Lane] = {}
+        self.outbox: dict[int, Partial] = {}
+        self._tidied_at = 0.0
+
+    @property
+    def shards(self) -> list[Shard]:
+        return list(self.partition.shards.values()) if self.partition else []
 
     @property
     def saved_position(self) -> int | None:
-        return self.partition.saved_position
+        return self.partition.saved.offset if self.partition else None
+
+    @property
+    def unread(self) -> int:
+        return super().unread + sum(len(shard.to_do) for shard in self.shards if shard.busy)
+
+    def lane(self, shard: Shard) -> Lane:
+        if not (lane := self.lanes.get(shard.run)):
+            lane = self.lanes[shard.run] = Lane(shard, self, self.worker.places)
+            self.worker.places.ask(lane)
+        return lane
 
     async def open(self) -> None:
-        registry = await self.worker.fresh_registry()
-        start, self.end = await self.worker.kafka.bounds(self.tp)
-        await asyncio.to_thread(self.partition.open, registry, start, self.end)
+        worker, registry = self.worker, await self.worker.fresh_registry()
+        start, self.end = await worker.kafka.bounds(self.tp)
+        folder = worker.folder / str(self.tp.partition)
+        self.partition = await asyncio.to_thread(
+            Partition, folder, worker.plugins, registry, start, self.end
+        )
         self.position = self.partition.position
+        for shard in self.shards[: max(worker.places.free, 0)]:  # Spare them a slow first answer.
+            self.lane(shard)
 
     async def consume(self, records: Sequence[Record]) -> None:
-        slices = self._slices(records)
-        while self.active:
-            async with self.lock:
-                if not (work := await asyncio.to_thread(next, slices, None)):
-                    break
-                async with self.steady:
-                    steps = await asyncio.to_thread(work)
-            self._clock.steps += steps
-            self.worker.monitor.applied(steps)
-        self.position = self.partition.position
+        partition = self.partition
+        assert partition
 
-    def _slices(self, records: Sequence[Record]) -> Iterator[Slice]:
-        for record in records:
-            key, value = record.key or b"", record.value or b""
-            yield from self.partition.slices(record.offset, key, value, self.worker.registry)
+        def take() -> None:
+            for it in records:
+                partition.take(it.offset, it.key or b"", it.value or b"", self.worker.registry)
+
+        async with self.lock:
+            await asyncio.to_thread(take)
+        self.position = partition.position
+        self._stir()
+        while self.active and sum(len(it.to_do) for it in self.shards if it.busy) > _MOST_AHEAD:
+            await asyncio.sleep(TICK_SECONDS)
 
     async def publish(self) -> bool:
-        shards = self.partition.shards
-        async with self.lock:
-            states = {run: (shard.steps, shard.error) for run, shard in shards.items()}
-            if not (news := [run for run in states if states[run] != self._published.get(run)]):
-                return False
-            partials = await asyncio.to_thread(lambda: [self._partial(run) for run in news])
-        self._published = states
-        if self.active:
+        partials, self.outbox = list(self.outbox.values()), {}
+        if partials:
             await self.worker.kafka.send(PARTIALS, [(it.key, pack(it)) for it in partials])
-        return True
+        return False  # Each lane keeps its own pace.
 
     def republish(self) -> None:
-        self._published = {}
-
-    def _partial(self, run: int) -> Partial:
-        shard = self.partition.shards[run]
-        tally = shard.engine.tally() if shard.engine else None
-        return Partial(shard.name, run, self.tp.partition, shard.steps, tally, shard.error)
+        for shard in self.shards:
+            shard.announced = False
+        for lane in self.lanes.values():
+            lane.stir()
 
     async def maintain(self) -> None:
-        if self._clock.is_due(PACE.checkpoint_steps()):
-            async with self.lock:
-                await asyncio.to_thread(self.partition.drop_deleted, self.worker.registry)
-            await self._checkpoint()
+        self.worker.places.settle()
+        if not self.partition or time.monotonic() < self._tidied_at + _TIDY_SECONDS:
+            return
+        self._tidied_at = time.monotonic()
+        self._stir()
+        for shard in self.shards:
+            if self.worker.registry.has_deleted(shard.name, shard.run):
+                await self._drop(self.partition, shard)
+            elif not shard.announced and self.worker.reports.lack(shard):
+                self.lane(shard)
+        async with self.lock:
+            if not any(shard.busy for shard in self.shards):
+                self.partition.spool.clear()
+        await asyncio.to_thread(self.partition.save_bookmark)
 
     async def close(self) -> None:
-        await self._checkpoint()
-        async with self.lock:
-            await asyncio.to_thread(self.partition.close)
+        lanes = list(self.lanes.values())
+        for lane in lanes:
+            lane.dismiss()
+        for lane in lanes:
+            await lane.closed.wait()
+        if self.partition:
+            await asyncio.to_thread(self.partition.save_bookmark)
+            self.partition.spool.close()
 
-    async def _checkpoint(self) -> None:
-        async with self.lock:
-            self._clock = CheckpointClock()
-            if not self.partition.unsaved:
-                return
-            write = await asyncio.to_thread(self.partition.capture)
-        await asyncio.to_thread(write)
-        self.worker.monitor.checkpoint_seconds.observe(time.monotonic() - self._clock.began)
+    def _stir(self) -> None:
+        for shard in self.shards:
+            if shard.busy and not self.dropped:
+                self.lane(shard).stir()
+
+    async def _drop(self, partition: Partition, shard: Shard) -> None:
+        if lane := self.lanes.get(shard.run):
+            lane.dismiss()  # The next round finds it closed.
+        else:
+            del partition.shards[shard.run]
+            await asyncio.to_thread(shard.delete)
 
 
 class Aggregating(Stage):
@@ -285,6 +325,11 @@ class Aggregating(Stage):
         return self.position is not None and self.position >= self._first_end
 
     async def consume(self, records: Sequence[Record]) -> None:
+        async with self.lock:
+            await asyncio.to_thread(self._add, records)
+        self.position = records[-1].offset + 1
+
+    def _add(self, records: Sequence[Record]) -> None:
         for record in records:
             if record.value is None:
                 self.aggregator.forget(record.key)
@@ -295,18 +340,18 @@ class Aggregating(Stage):
                 logging.getLogger("tagreuse").warning(
                     "Skipped offset %d of %s: %s", record.offset, self.tp, error
                 )
-        self.position = records[-1].offset + 1
 
     async def publish(self) -> bool:
-        if not self.caught_up:
+        registry, held = self.worker.registry, self.worker.kafka.held.messages
+        if not self.caught_up or not self.aggregator.may_have_news(registry, held):
             return False
-        registry = self.worker.registry
-        deleted = self.aggregator.take_deleted(registry)
+        async with self.lock:
+            deleted = self.aggregator.take_deleted(registry)
+            due = await asyncio.to_thread(
+                self.aggregator.take_due, registry, time.monotonic(), held
+            )
         gone = {it.name: it.run for it in deleted if it.name not in registry.runs}
-        reports = [heading(name, run, "deleted") for name, run in gone.items()]
-        reports += self.aggregator.take_due(
-            registry, time.monotonic(), self.worker.kafka.held.messages
-        )
+        reports = [*(heading(name, run, "deleted") for name, run in gone.items()), *due]
         messages = [(report["run"].encode(), msgspec.json.encode(report)) for report in reports]
         await self.worker.kafka.send(METRICS, messages)
         await self.worker.kafka.send(PARTIALS, [(partial.key, None) for partial in deleted])

@@ -22,7 +22,10 @@ from streams.monitoring import Monitor, Readings, ShardReading
 from streams.worker.assignor import Assignor, Member
 from streams.worker.client import KafkaClient
 from streams.worker.faust_internals import Fetch
-from streams.worker.partition import Bookmark, drop_if_purged, stored_shards
+from streams.worker.lanes import Places
+from streams.worker.pace import TICK_SECONDS
+from streams.worker.partition import Bookmark, drop_if_purged, stored_runs
+from streams.worker.reports import Reports
 from streams.worker.shard import Shard
 from streams.worker.stages import (
     Aggregating,
@@ -43,7 +46,6 @@ STAGES = {
     RUNS: FollowingRuns,
     METRICS: FollowingMetrics,
 }
-TICK_SECONDS = 0.05
 
 
 class Unavailable(TagreuseError):
@@ -66,9 +68,10 @@ class Worker:
         self.busy: set[TP] = set()
         """Partitions with a fetch on its way to their stage, or in its hands."""
         self.wanted_changed = asyncio.Event()
-        self.reports: dict[str, bytes] = {}
-        """By run: its latest message on the metrics topic."""
+        self.reports = Reports()
         self.monitor = Monitor(self._readings)
+        self.places = Places(self.monitor, self.fatal_on_error)
+        self._swept: object = None
         self._tasks: dict[TP, asyncio.Task[None]] = {}
 
     def prepare(self, data_folder: Path) -> None:
@@ -101,20 +104,23 @@ class Worker:
         """Borrow any shard of the run that is here, between two of its slices."""
         for number in run.partitions:
             stage = self.stages.get(TP(self.cluster.topic(LOG), number))
-            if isinstance(stage, Scoring):
-                async with stage.steady:
-                    shard = stage.partition.shards.get(run.id)
-                    engine = shard and shard.engine  # Once, as another thread may take it away.
-                    ready = stage.active and stage.position is not None
-                    if ready and shard and shard.error:
-                        raise TagreuseError(f"The run has stopped. {shard.error}")
-                    if ready and shard and engine and stage.partition.caught_up:
+            while isinstance(stage, Scoring) and stage.active and stage.partition:
+                shard = stage.partition.shards.get(run.id)
+                if shard and shard.error:
+                    raise TagreuseError(f"The run has stopped. {shard.error}")
+                if not (shard and stage.partition.has_caught_up(shard)):
+                    break
+                async with (lane := stage.lane(shard)).borrow() as engine:
+                    if engine and stage.active:
                         yield shard, engine
                         return
-        raise Unavailable("the run is moving between workers, or catching up")
+                if not (lane.leaving or shard.error):
+                    break
+                await lane.closed.wait()
+        raise Unavailable("the run is being opened, moving between workers, or catching up")
 
     def steps_of(self, engine: Engine) -> int:
-        return next(shard.steps for _, shard in self._shards() if shard.engine is engine)
+        return next(it.steps for it in self._shards() if it.state and it.state.engine is engine)
 
     async def submit(self, name: str, messages: Sequence[bytes]) -> list[int]:
         """Put live JSON messages on the posts topic, and return their offsets."""
@@ -132,10 +138,10 @@ class Worker:
             "no broker": self.kafka.broken,
             "held back": self.kafka.stuck,
         }
-        shards = [shard for _, shard in self._shards()]
+        shards = self._shards()
         return {
             "status": next((name for name, now in troubles.items() if now), "ok"),
-            "workers": len(self.assignor.urls),
+            "workers": len(set(self.assignor.urls)),
             "runs": sorted({shard.name for shard in shards}),
             "stopped": {shard.name: shard.error for shard in shards if shard.error},
             "held_back": self.kafka.held.messages,
@@ -217,13 +223,14 @@ class Worker:
 
     def sweep(self) -> None:
         """Remove what deleted runs and purges left in the partitions that have moved elsewhere."""
-        for folder in self._partition_folders():
-            task = self._tasks.get(TP(self.cluster.topic(LOG), int(folder.name)))
-            if task is None or task.done():
+        log = self.cluster.topic(LOG)
+        ours = {tp.partition for tp, it in self._tasks.items() if tp.topic == log and not it.done()}
+        state = ours, self.registry.purges, [run.id for run in self.registry.runs.values()]
+        for folder in self._partition_folders() if state != self._swept else ():
+            if int(folder.name) not in ours:
                 drop_if_purged(folder, self.registry)
-                for shard in stored_shards(folder, {}):
-                    if self.registry.has_deleted(shard.name, shard.run):
-                        shard.delete()
+                list(stored_runs(folder, self.registry))
+        self._swept = state
 
     async def fresh_registry(self) -> Registry:
         tp = TP(self.cluster.topic(RUNS), 0)
@@ -252,21 +259,20 @@ class Worker:
                 async with stage.consuming:
                     await stage.close()
 
-    def _shards(self) -> Iterator[tuple[int, Shard]]:
-        for tp, stage in self.stages.items():
-            if isinstance(stage, Scoring):
-                yield from ((tp.partition, it) for it in list(stage.partition.shards.values()))
+    def _shards(self) -> list[Shard]:
+        scoring = (stage for stage in self.stages.values() if isinstance(stage, Scoring))
+        return [shard for stage in scoring for shard in stage.shards]
 
     def _readings(self) -> Readings:
         shards = []
-        for partition, shard in self._shards():
+        for shard in self._shards():
             run = self.registry.runs.get(shard.name)
-            if run and run.id == shard.run and partition in run.partitions:
-                number = run.partitions.index(partition)
+            if run and run.id == shard.run and shard.partition in run.partitions:
+                number = run.partitions.index(shard.partition)
                 lag = max(run.steps - shard.steps, 0) + self.kafka.held.messages.get(shard.name, 0)
-                shards.append(
-                    ShardReading(shard.name, number, shard.folder, lag, bool(shard.error))
-                )
+                if lag or shard.state or shard.error:  # Thousands may be idle.
+                    stopped = bool(shard.error)
+                    shards.append(ShardReading(shard.name, number, shard.folder, lag, stopped))
         unread = {(tp.topic, tp.partition): stage.unread for tp, stage in self.stages.items()}
         return Readings(shards, self.registry.rejected, unread)
 
@@ -275,7 +281,7 @@ class Worker:
 
     def _describe(self) -> Member:
         saved = {int(it.name): Bookmark.read(it).offset for it in self._partition_folders()}
-        return Member(self._url, saved)
+        return Member(self._url, saved, self.assignor.owned)
 
     @property
     def _url(self) -> str:

@@ -42,6 +42,7 @@ class Run:
         self.failure: str | None = None
         """Why a change broke off. Memory may hold half of it, which nobody must see."""
         self.blames_plugin = False
+        self.used_at = time.monotonic()
         self.lists: set[Path] = set()
         """The folders in which erasures are listed."""
         groups = (choice.algorithm.scored_at_once for choice in engine.settings.choices)
@@ -122,12 +123,12 @@ class Run:
 
         return self._slicer.slices(np.ones(len(changes)), take, seconds, start)
 
-    def capture(self, *, sync: bool = True) -> Callable[[], None]:
+    def capture(self) -> Callable[[], None]:
         """Copy out what has changed. The returned function writes it, while the engine goes on."""
         if not (store := self.store):
             return lambda: None
         checkpoint = store.capture(self.engine, self.note)
-        return lambda: store.write(checkpoint, sync=sync)
+        return lambda: store.write(checkpoint)
 
     @contextmanager
     def changing(self) -> Iterator[Engine]:

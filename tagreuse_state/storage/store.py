@@ -202,7 +202,7 @@ class Store:
         for key, segment in self._segments(tables):
             batch.put(key, msgspec.msgpack.encode(segment))
             if batch.size_in_bytes() > _BATCH_BYTES:
-                self._write(batch, sync=False)
+                self._write(batch)
                 batch = WriteBatch(raw_mode=True)
         for name, stored in self._stored.items():
             if (sweep := stored.sweep) and sweep.next_row == sweep.rows:
@@ -218,21 +218,19 @@ class Store:
         # A small run is compacted often, and its files can wait.
         return Checkpoint(batch, batch.size_in_bytes(), swept and self._on_disk > _SLACK_BYTES // 2)
 
-    def write(self, checkpoint: Checkpoint, *, sync: bool = True) -> None:
-        """All of a checkpoint is kept, or none. Only a power cut can lose one that isn't synced."""
-        self._write(checkpoint.batch, sync=sync)
+    def write(self, checkpoint: Checkpoint) -> None:
+        """All of a checkpoint is kept, or none."""
+        self._write(checkpoint.batch)
         self._unwritten = False
         if checkpoint.ends_sweep:
             self._remove_dropped()
 
     def settle(self, engine: Engine, note: Note) -> None:
-        """Before closing, if all has been saved: make it durable, and leave little waste."""
+        """Before closing, if all has been saved: leave little waste."""
         tables = engine.tables()
-        if not self._unwritten and all(map(is_saved, tables.values())):
-            if self._on_disk > 3 * _size(tables) + _CLOSED_SLACK_BYTES:
-                self._rewrite(engine, note)
-            with self._explaining("write"):
-                self._database.flush_wal(sync=True)
+        saved = not self._unwritten and all(map(is_saved, tables.values()))
+        if saved and self._on_disk > 3 * _size(tables) + _CLOSED_SLACK_BYTES:
+            self._rewrite(engine, note)
 
     def purge(self, engine: Engine, note: Note) -> None:
         """Save the engine so that no file holds anything that it has forgotten."""
@@ -257,7 +255,7 @@ class Store:
     def _rewrite(self, engine: Engine, note: Note) -> None:
         self.write(self.capture(engine, note, whole=True)._replace(ends_sweep=True))
 
-    def _write(self, batch: WriteBatch, *, sync: bool) -> None:
+    def _write(self, batch: WriteBatch) -> None:
         # rocksdict holds the GIL in a write but not in a flush, so the waiting is left to those.
         options, size = WriteOptions(), batch.size_in_bytes()
         options.disable_wal = size >= _FLUSHED_BYTES  # type: ignore[method-assign,assignment]
@@ -265,7 +263,7 @@ class Store:
             self._database.write(batch, options)
             if size >= _FLUSHED_BYTES:
                 self._database.flush()
-            elif sync:
+            else:
                 self._database.flush_wal(sync=True)
         self._on_disk += size
 

@@ -47,14 +47,13 @@ def suggest(engine: Engine, question: Question, min_people: int = MIN_PEOPLE) ->
     return Answer(list(_presented(state, user, tags, scores, reasons)), algorithm)
 
 
-def warm_up(engine: Engine) -> str:
-    """Compile and index what this run's suggestions need, and name its default algorithm."""
+def warm_up(engine: Engine) -> None:
+    """Compile and index what this run's suggestions need."""
     clues = engine.suggester.index.for_question(engine.state, "", "", NO_TAGS, 1)
     counted_reasons(engine.state, clues, NO_TAGS)
     for algorithm in engine.settings.algorithms:
         suggest(engine, Question(algorithm=algorithm))
     suggest(engine, Question(algorithm=FALLBACK))
-    return engine.suggester.default
 
 
 def _given_tags(state: Folksonomy, user: int, min_people: int, given: list[str]) -> TagRows:

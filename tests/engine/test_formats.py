@@ -52,13 +52,14 @@ def from_backup(folder):
 
 def from_log(folder):
     registry = records.unpack((folder / "registry").read_bytes(), Registry)
-    partition = Partition(0, folder / "worker", {})
     log = sorted(folder.glob("log-*"))
-    partition.open(registry, 0, len(log))
+    partition = Partition(folder / "worker" / "0", {}, registry, 0, len(log))
     for offset, record in enumerate(log):
-        partition.apply(offset, b"run", record.read_bytes(), registry)
-    engine = partition.shards[0].engine
-    partition.close()
+        partition.take(offset, b"run", record.read_bytes(), registry)
+    for work in (shard := partition.shards[0]).slices():
+        work()
+    engine = shard.state.engine
+    shard.close()
     return engine
 
 
@@ -85,7 +86,7 @@ import os, sys
 from tagreuse import Recommender
 from tagreuse_state.storage.store import Store
 
-def write(store, checkpoint, sync, original=Store.write):
+def write(store, checkpoint, original=Store.write):
     if sys.argv[2] == "after":
         original(store, checkpoint)
     os.kill(os.getpid(), 9)
@@ -182,7 +183,7 @@ def write_present_version(folder):
         sequencer.feed(offset, b"run", value, 9)
     for offset, routed in enumerate(sequencer.drain()[0]):
         (folder / f"log-{offset}").write_bytes(records.pack(routed.entry))
-    (folder / "registry").write_bytes(records.pack(sequencer.registry))
+    (folder / "registry").write_bytes(sequencer.registry.packed())
 
     with zipfile.ZipFile(STORED / f"version-{VERSION}.zip", "x", zipfile.ZIP_DEFLATED) as out:
         for path in sorted(folder.rglob("*")):

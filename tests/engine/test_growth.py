@@ -100,7 +100,7 @@ def test_a_purge_gives_back_what_erased_posts_took(tmp_path):
 
 @pytest.fixture
 def on_disk(monkeypatch):
-    for name, value in {"BUDGET": 60_000, "INDEX_BUDGET": 60_000, "SMALL": 1000}.items():
+    for name, value in {"BUDGET": 60_000, "INDEX_BUDGET": 0, "SMALL": 1000}.items():
         monkeypatch.setattr(scratch, name, value)
     monkeypatch.setattr("tagreuse_state.compiled.table.SMALL", 1000)
     monkeypatch.setattr(scratch, "_RESERVED_AT_ONCE", 4096)

@@ -76,7 +76,7 @@ def test_a_written_checkpoint_of_any_size_outlives_a_crash(tmp_path, counts):
     with Store(tmp_path / "open") as store:
         for turn, count in enumerate(counts):
             engine.apply(Post(f"u{n}", f"r{turn}.{n}", [f"t{n}"], 1.0) for n in range(count))
-            store.write(store.capture(engine, Note()), sync=False)
+            store.write(store.capture(engine, Note()))
         shutil.copytree(tmp_path / "open", tmp_path / "crashed")
     with Store(tmp_path / "crashed") as store:
         assert_same_tables(engine, store.load()[0])
@@ -191,7 +191,7 @@ def test_old_files_go_without_a_large_checkpoint(tmp_path, monkeypatch):
                         for_writing(getattr(engine.state, name), row + 1)["references"] += 1
                 for row in draw.sample(range(1, 20_000), 2000):
                     for_writing(engine.state.posts, row)["time"] += 1
-                store.write(checkpoint := store.capture(engine, Note()), sync=False)
+                store.write(checkpoint := store.capture(engine, Note()))
                 sizes.append(checkpoint.size)
                 assert disk(tmp_path) < 3 * size(engine)
     assert sum(sizes) > 6 * size(engine)

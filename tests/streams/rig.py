@@ -20,10 +20,9 @@ from streams.kafka.cluster import Cluster
 from streams.kafka.session import connect
 from streams.kafka.topics import RETENTION
 from streams.programs import TAGREUSE, Program, worker_command
-from tagreuse_state.engine import Engine, warm_up
+from tagreuse_state.engine import warm_up
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MIN_PEOPLE
-from tagreuse_state.settings import LIVE_SETTINGS
 from tagreuse_state.suggesting import suggestions
 
 PATIENCE = 180
@@ -35,8 +34,7 @@ ROOT = Path(__file__).parents[2]
 def compile_once():
     """Here, where no deadline is running, rather than in a worker."""
     warm_up()
-    warm_up(MIN_PEOPLE)
-    suggestions.warm_up(Engine(LIVE_SETTINGS))
+    suggestions.warm_up(warm_up(MIN_PEOPLE))
 
 
 def eventually(condition, seconds=PATIENCE):

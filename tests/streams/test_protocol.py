@@ -1,6 +1,7 @@
 """The sequencer, a log partition and the aggregator as plain objects, under every ordering."""
 
 import random
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -22,12 +23,12 @@ from streams.kafka.records import (
     unpack,
 )
 from streams.kafka.recover import catch_up
-from streams.kafka.registry import Registry
+from streams.kafka.registry import Registered, Registry
 from streams.kafka.replay import encode_in_parts, paced
 from streams.kafka.sequencer import LIVE_PLAN, Sequencer
-from streams.kafka.topics import TARGET_RECORD_BYTES
+from streams.kafka.topics import NEEDED_RECORD_BYTES, TARGET_RECORD_BYTES
 from streams.worker.aggregator import Aggregator, Partial
-from streams.worker.assignor import Member, in_order
+from streams.worker.assignor import Member, owners
 from streams.worker.partition import Partition
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
@@ -60,13 +61,25 @@ def sequence(sequencer, *messages, name="run"):
 
 def read(partition, log, registry):
     for offset in range(partition.position, len(log)):
-        partition.apply(offset, b"run", log[offset], registry)
+        partition.take(offset, b"run", log[offset], registry)
+    for shard in partition.shards.values():
+        shard.open()
+        for work in shard.slices():
+            work()
 
 
 def opened(folder, log, registry, start=0):
-    partition = Partition(0, Path(folder), {})
-    partition.open(registry, start, len(log))
-    return partition
+    return Partition(Path(folder, "0"), {}, registry, start, len(log))
+
+
+def close(partition, crash=False):
+    for shard in partition.shards.values():
+        if crash:
+            shard.state = None
+        shard.close()
+    if not crash:
+        partition.save_bookmark()
+    partition.spool.close()
 
 
 @settings(max_examples=12)
@@ -83,7 +96,7 @@ def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
         position = rivals[which].registry.position
         log += sequence(rivals[which], *messages[position : position + dice.randint(1, 12)])[0]
         if dice.random() < 0.5:
-            saved.append(pack(rivals[which].registry))
+            saved.append(rivals[which].registry.packed())
 
     registry = unpack(dice.choice(saved), Registry)
     with tempfile.TemporaryDirectory() as folder:
@@ -91,13 +104,15 @@ def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
             partition = opened(folder, log, registry)
             read(partition, log[:end], registry)
             if end < len(log):
-                next(partition.slices(end, b"run", log[end], registry), int)()  # Left half done.
-                write = partition.capture()
+                partition.take(end, b"run", log[end], registry)
+                next(partition.shards[0].slices(), int)()  # Left half done.
+                write = partition.shards[0].capture()
                 if dice.random() < 0.7:
                     write()
+                partition.save_bookmark()
             else:
-                result = summarise(LIVE_PLAN.settings, [partition.shards[0].engine.tally()])
-            partition.close()
+                result = summarise(LIVE_PLAN.settings, [partition.shards[0].state.engine.tally()])
+            close(partition, crash=True)
     assert result == applied(messages)
 
 
@@ -111,8 +126,8 @@ def test_replays_may_repeat_and_overlap_but_not_skip(tmp_path):
     assert sequencer.registry.runs["run"].finished
     partition = opened(tmp_path, log, sequencer.registry)
     read(partition, log, sequencer.registry)
-    assert partition.shards[0].engine.position == len(POSTS)
-    partition.close()
+    assert partition.shards[0].state.engine.position == len(POSTS)
+    close(partition)
 
 
 @pytest.mark.parametrize(
@@ -152,10 +167,35 @@ def test_strange_times_become_dead_letters(time):
     assert msgspec.json.decode(msgspec.json.encode(letter))["reason"]
 
 
-def test_the_number_of_runs_is_bounded():
+def test_the_number_of_runs_is_bounded(monkeypatch):
+    monkeypatch.setattr("streams.kafka.sequencer.MAX_RUNS", 5)
     sequencer = Sequencer(Registry(16))
-    refusals = [sequence(sequencer, post(1), name=f"user{n}")[1] for n in range(MAX_RUNS + 1)]
-    assert [bool(refusal) for refusal in refusals] == [False] * MAX_RUNS + [True]
+    refusals = [sequence(sequencer, post(1), name=f"user{n}")[1] for n in range(6)]
+    assert [bool(refusal) for refusal in refusals] == [False] * 5 + [True]
+
+
+def test_a_registry_of_the_most_runs_fits_a_record():
+    runs = {f"{n:0100}": Registered(n, LIVE_PLAN, [3], 10**9) for n in range(MAX_RUNS)}
+    registry = Registry(16, runs=runs)
+    assert len(registry.packed()) < NEEDED_RECORD_BYTES / 2
+    assert unpack(registry.packed(), Registry) == registry
+
+
+def test_a_shard_that_is_found_older_than_the_bookmark_is_read_again(tmp_path):
+    sequencer = Sequencer(Registry(1))
+    log, registry = sequence(sequencer, Start(replay_plan()), batch(0, 4))[0], sequencer.registry
+    folder = tmp_path / "0" / "0-run"
+    for turn in range(4):
+        read(partition := opened(tmp_path, log, registry), log, registry)
+        assert bool(partition.shards[0].error) == (turn == 2)
+        close(partition)
+        if turn == 0:
+            shutil.copytree(folder, tmp_path / "older")
+            log += sequence(sequencer, batch(4, 10))[0]
+        if turn == 1:
+            shutil.rmtree(folder)
+            (tmp_path / "older").rename(folder)
+    assert partition.shards[0].steps == 10
 
 
 def test_a_bookmark_ahead_of_the_state_makes_the_partition_read_again(tmp_path):
@@ -163,8 +203,7 @@ def test_a_bookmark_ahead_of_the_state_makes_the_partition_read_again(tmp_path):
     log, registry = sequence(sequencer, Start(replay_plan()), batch(0, 10))[0], sequencer.registry
     partition = opened(tmp_path, log, registry)
     read(partition, log, registry)
-    partition.capture()()
-    partition.close()
+    close(partition)
     partition = opened(tmp_path, log, registry)
     assert partition.position == len(log)
     partition.shards[0].delete()
@@ -198,7 +237,7 @@ def test_an_algorithm_that_this_worker_lacks_stops_its_run(tmp_path):
     partition = opened(tmp_path, log, sequencer.registry)
     read(partition, log, sequencer.registry)
     assert "unknown algorithm" in partition.shards[0].error
-    partition.close()
+    close(partition)
 
 
 def test_a_run_is_finished_only_when_every_shard_is_and_stays_so():
@@ -219,19 +258,28 @@ def test_a_run_is_finished_only_when_every_shard_is_and_stays_so():
     assert aggregator.take_due(sequencer.registry, 100, {}) == []
 
 
-@pytest.mark.parametrize("workers", [2, 3, 4])
-def test_runs_and_shards_spread_evenly(workers):
-    sequencer = Sequencer(Registry(16))
-    for number, shards in enumerate([1, 1, 2, 1, 3, 1, 4]):
-        sequence(sequencer, Start(Plan(Settings(), shards)), name=f"run{number}")
-        owners = [p % workers for run in sequencer.registry.runs.values() for p in run.partitions]
-        loads = [owners.count(worker) for worker in range(workers)]
-        assert max(loads) - min(loads) <= 1
+def dealt(earlier, names):
+    owned = {name: [p for p, it in enumerate(earlier) if it == name] for name in names}
+    return owners({name: Member(name, {}, owned[name]) for name in names}, 16)
 
 
-def test_workers_are_seated_where_their_disks_are():
-    members = {"a": Member("a", {}), "b": Member("b", {0: 5, 2: 90}), "c": Member("c", {3: 50})}
-    assert in_order(members) == ["c", "a", "b"]
+def test_a_newcomer_takes_only_its_share_and_neighbours_are_spread():
+    now = dealt([], "a")
+    for names in "ab", "abc", "abcd", "abcde":
+        earlier, now = now, dealt(now, names)
+        moved = [new for old, new in zip(earlier, now, strict=True) if old != new]
+        assert moved == [names[-1]] * (16 // len(names))
+        for runs in range(1, 17):
+            loads = [now[:runs].count(name) for name in names]
+            assert max(loads) - min(loads) <= 1 + (len(names) > 2 and runs < 16)
+    without = dealt(now, "abde")
+    assert {old for old, new in zip(now, without, strict=True) if old != new} == {"c"}
+
+
+def test_workers_get_the_partitions_that_their_disks_have():
+    members = {"a": Member("a", {}), "b": Member("b", {0: 5, 2: 90}), "c": Member("c", {0: 50})}
+    assert owners(members, 3) == ["c", "a", "b"]
+    assert len(set(owners(members, 2))) == 2
 
 
 def test_large_posts_are_split_to_fit_a_record():

@@ -6,6 +6,7 @@ const COLOURS = [
 ];
 const METRICS = ["f1@5", "ndcg@10"];
 const RATE_SECONDS = 5;
+const MOST_ROWS = 200;
 
 const $ = (selector) => document.querySelector(selector);
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
@@ -63,15 +64,21 @@ function showRuns(runs) {
   $("#runs").hidden = $("#accuracy").hidden = $("#try").hidden = !runs.length;
   $("#no-runs").hidden = runs.length > 0;
   const focused = document.activeElement.hash;
-  update($("#runs tbody"), runs.map((run) => element(
+  const shown = runs.filter((run, place) => place < MOST_ROWS || run.run === chosen);
+  $("#more-runs").textContent = shown.length < runs.length
+    ? `And ${whole(runs.length - shown.length)} more. To see one, end this page's address with #NAME.`
+    : "";
+  update($("#runs tbody"), shown.map((run) => element(
     "tr", { className: run.run === chosen ? "chosen" : "" },
     cell(element("a", { href: `#${run.run}` }, run.run)),
     element("td", { className: run.status }, run.error ? `${run.status}: ${run.error}` : run.status),
     cell(source(run) || "–"),
-    cell(element("progress", { max: run.total || 1, value: run.position })),
-    numberCell(whole(run.position) + (run.total > run.position ? ` of ${whole(run.total)}` : "")),
-    numberCell(rate(run)),
-    numberCell(whole(run.lag)),
+    ...run.status === "idle" ? [cell(), ...["–", "–", "–"].map(numberCell)] : [
+      cell(element("progress", { max: run.total || 1, value: run.position })),
+      numberCell(whole(run.position) + (run.total > run.position ? ` of ${whole(run.total)}` : "")),
+      numberCell(rate(run)),
+      numberCell(whole(run.lag)),
+    ],
   )));
   if (focused) [...document.links].find((link) => link.hash === focused)?.focus();
 }

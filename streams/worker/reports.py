@@ -1,0 +1,45 @@
+"""Each run's latest message on the metrics topic, kept small, as there may be thousands."""
+
+import zlib
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from streams.worker.shard import Shard
+
+
+class Progress(msgspec.Struct):
+    run: str
+    id: int
+    status: str
+    position: int
+    total: int
+    lag: int
+    error: str | None = None
+    data: str | None = None
+
+
+class Reports:
+    def __init__(self) -> None:
+        self.complete = False
+        """Whether the topic has been read as far as it went at the start."""
+        self._latest: dict[str, tuple[Progress, bytes]] = {}
+
+    def add(self, message: bytes) -> None:
+        with suppress(ValueError):  # It says that a run was deleted, or is someone else's.
+            progress = msgspec.json.decode(message, type=Progress)
+            self._latest[progress.run] = progress, zlib.compress(message, 1)
+
+    def progress(self, name: str, run: int) -> Progress | None:
+        progress, _ = self._latest.get(name, (None, None))
+        return progress if progress and progress.id == run else None
+
+    def whole(self, name: str) -> dict[str, Any]:
+        return msgspec.json.decode(zlib.decompress(self._latest[name][1]), type=dict[str, Any])
+
+    def lack(self, shard: Shard) -> bool:
+        """Whether the shard's sums would be news."""
+        known = self.progress(shard.name, shard.run)
+        behind = not known or known.position < shard.steps or known.status == "starting"
+        return self.complete and (behind or bool(known and known.error) != bool(shard.error))
