@@ -1,48 +1,52 @@
-"""Ten times the posts, and posts heaped on one user, resource or tag. All data is simulated."""
+"""Edits without end, and posts heaped on one user, resource or tag. All data is simulated."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import TAGREUSE, Row, Usage, run, timed
+from benchmarks.harness import Row, size_on_disk, timed
+from tagreuse import Recommender
 from tagreuse_state.algorithms import DEFAULT_ALGORITHMS
 from tagreuse_state.changes import Post
+from tagreuse_state.compiled.table import filled
 from tagreuse_state.engine import Engine
 from tagreuse_state.posts import Posts
 from tagreuse_state.settings import Settings, Split
-from tagreuse_state.storage.store import Store
 
+EDITS = 1_000_000
 HEAPS = {
     "one user with 200,000 posts": (200_000, lambda n: ("user", f"r{n}")),
     "one resource with 50,000 posts": (50_000, lambda n: (f"u{n}", "resource")),
 }
 
 
-def evaluate_with_state(scale: int) -> tuple[Usage, float, int]:
-    """The run, the seconds that a restart takes, and the bytes on disk."""
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder, "posts.parquet")
-        run([*TAGREUSE, "simulate", f"delicious:scale={scale}", "--out", data])
-        usage = run([*TAGREUSE, "evaluate", data, "--algorithms", "counting", "--state", folder])
-        state = Path(folder, "default")
-        with Store(state) as store:
-            restart = timed(store.load)
-        return usage, restart, sum(path.stat().st_size for path in state.iterdir())
+def edits() -> Iterator[Row]:
+    posts = [
+        {"user": f"u{n % 9}", "resource": f"r{n}", "tags": [f"t{n}", "all"], "title": f"Title {n}"}
+        for n in range(100)
+    ]
+    with tempfile.TemporaryDirectory() as name, Recommender(folder := Path(name)) as tagger:
 
+        def sizes() -> tuple[int, int]:
+            tables = tagger._run.engine.tables().values()
+            return sum(filled(table).nbytes for table in tables), size_on_disk(folder)
 
-def ten_times() -> Iterator[Row]:
-    runs = {"1.45M": evaluate_with_state(1), "14.5M": evaluate_with_state(10)}
-    for posts, (usage, restart, size) in runs.items():
+        tagger.apply(posts)
+        (fresh, _), memory, disk = sizes(), 0, 0
+        began = time.perf_counter()
+        for _ in range(EDITS // len(posts)):
+            tagger.apply(posts)
+            memory, disk = map(max, (memory, disk), sizes())
         yield Row(
-            f"`evaluate --state`, counting algorithms, {posts} simulated posts",
-            f"{usage.seconds:.1f} s, {usage.peak_bytes / 1e9:.1f} GB; {size / 1e9:.1f} GB on disk, "
-            f"restart in {restart:.1f} s",
+            f"{EDITS:,} edits of 100 simulated posts: the most that the state took",
+            f"{memory / 1e3:.0f} kB, and {disk / 1e6:.1f} MB on disk; "
+            f"{EDITS / (time.perf_counter() - began):,.0f} edits/s",
+            f"a fresh build: {fresh / 1e3:.0f} kB",
+            target="twice",
+            met=memory <= 2 * fresh,
         )
-    small, large = (usage for usage, _, _ in runs.values())
-    time, memory = large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
-    yield Row("Growth of time", f"{time:.1f} times", target="12 times", met=time <= 12)
-    yield Row("Growth of memory", f"{memory:.1f} times", target="10 times", met=memory <= 10)
 
 
 def heaps() -> Iterator[Row]:
@@ -66,4 +70,4 @@ def heaps() -> Iterator[Row]:
 
 def measure() -> Iterator[Row]:
     yield from heaps()
-    yield from ten_times()
+    yield from edits()

@@ -1,23 +1,20 @@
 """What the benchmarks share: a row of the report, timers, and where the data is."""
 
 import os
+import re
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import NamedTuple
 
+from tagreuse_state.files import size_of
+
 TAGREUSE = (sys.executable, "-m", "tagreuse")
-# A process's peak memory starts at its parent's, so the parent must be a small one.
-_LAUNCHER = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-status = subprocess.call(sys.argv[1:])
-seconds = time.perf_counter() - began
-print("", seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
-sys.exit(status)
-"""
 
 
 class Row(NamedTuple):
@@ -51,14 +48,34 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
     return min(seconds)
 
 
+class Memory(threading.Thread):
+    """Follows a process's own memory, which leaves out the system's cache of files. Linux only."""
+
+    def __init__(self, pid: int) -> None:
+        super().__init__(daemon=True)
+        self._status, self.peak = Path(f"/proc/{pid}/status"), 0
+        self.start()
+
+    def run(self) -> None:
+        with suppress(OSError):
+            while sizes := re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", self._status.read_text()):
+                self.peak = max(self.peak, 1024 * sum(map(int, sizes)))
+                time.sleep(0.02)
+
+
 def run(command: Sequence[str | Path], **options: object) -> Usage:
     """Run a process to its end, which must be a success."""
-    launcher = [sys.executable, "-S", "-c", _LAUNCHER]
-    done = subprocess.run([*launcher, *command], capture_output=True, text=True, **options)
-    if done.returncode:
-        raise RuntimeError(f"{command} failed: {done.stderr[-2000:]}")
-    seconds, peak = done.stderr.split()[-2:]
-    return Usage(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), done.stdout)
+    began = time.perf_counter()
+    process = subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, **options)
+    memory = Memory(process.pid)
+    output, errors = process.communicate()
+    if process.returncode:
+        raise RuntimeError(f"{command} failed: {errors[-2000:]}")
+    return Usage(time.perf_counter() - began, memory.peak, output)
+
+
+def size_on_disk(folder: Path) -> int:
+    return sum(map(size_of, folder.rglob("*")))
 
 
 def real_data(name: str) -> Path:

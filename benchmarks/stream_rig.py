@@ -26,7 +26,7 @@ def local_rig(**settings: str) -> Iterator[Rig]:
             broker.wait()
         except TagreuseError as error:
             raise NotRun(" ".join(str(error).split())) from error
-        with Rig(broker.address, folder, TAGREUSE_PARTITIONS="16", **settings) as rig:
+        with Rig(broker.address, folder, **{"TAGREUSE_PARTITIONS": "16"} | settings) as rig:
             yield rig
 
 

@@ -1,29 +1,18 @@
-"""Two workers against one, recovery from kill -9, and a worker at ten times the paper's size."""
+"""Two workers against one, and recovery from kill -9."""
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row
 from benchmarks.stream_rig import local_rig, prepare, timed_replay
 from tagreuse_state.algorithms import COUNTING
 from tagreuse_state.engine import Engine
 from tagreuse_state.protocols import Stream
 from tagreuse_state.settings import Settings, Split
-from tests.streams.rig import Rig, eventually
+from tests.streams.rig import Rig
 
 SCORING_HEAVY = "sim:lastfm", Settings(Split("all"), ("folkrank",))
 COUNTING_ALL = "sim:lastfm", Settings(Split("all"), COUNTING)
-
-
-class Growth(NamedTuple):
-    posts: int
-    seconds: float
-    peak_bytes: int
-    disk_bytes: float
-    checkpoint_seconds: float
-    restart_seconds: float
 
 
 def measure() -> Iterator[Row]:
@@ -33,23 +22,6 @@ def measure() -> Iterator[Row]:
         yield projection(data, settings)
     with local_rig() as rig:
         yield recovery(rig)
-    small, large = growth("sim:delicious"), growth("sim:delicious:scale=9.7")
-    sizes = f"A worker at {large.posts:,} simulated posts against {small.posts:,}"
-    for what, field, unit, scale, limit in [
-        ("time", "seconds", "s", 1, 12),
-        ("peak memory", "peak_bytes", "GB", 1e9, 10),
-        ("size on disk", "disk_bytes", "GB", 1e9, None),
-        ("mean checkpoint", "checkpoint_seconds", "ms", 1e-3, None),
-        ("start to all state loaded", "restart_seconds", "s", 1, None),
-    ]:
-        ours, before = (getattr(it, field) / scale for it in (large, small))
-        yield Row(
-            f"{sizes}: {what}",
-            f"{ours:,.2f} {unit}, {ours / before:.1f} times as much",
-            f"{before:,.2f} {unit}",
-            target=f"within {limit} times" if limit else "",
-            met=ours <= limit * before if limit else None,
-        )
 
 
 def two_workers(rig: Rig) -> Row:
@@ -113,22 +85,3 @@ def recovery(rig: Rig) -> Row:
     return Row(
         "kill -9 and a restart, to new metrics", f"{seconds:.1f} s", "", None, "15 s", seconds < 15
     )
-
-
-def growth(data: str) -> Growth:
-    settings = Settings(algorithms=COUNTING)
-    stream = prepare(data, settings)
-    with local_rig() as rig:
-        worker = rig.worker().wait()
-        seconds = timed_replay(rig, "run", stream, settings)[0]
-        status = Path(f"/proc/{worker.process.pid}/status").read_text()
-        peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
-        eventually(lambda: worker.gauge("tagreuse_checkpoint_seconds_count"))
-        total, count = (
-            worker.gauge(f"tagreuse_checkpoint_seconds_{it}") for it in ("sum", "count")
-        )
-        worker.stop()
-        disk = sum(path.stat().st_size for path in worker.folder.rglob("*"))
-        restarted = rig.worker()
-        restart = timed(lambda: eventually(lambda: restarted.health().get("runs")))
-    return Growth(len(stream), seconds, peak, disk, total / count, restart)

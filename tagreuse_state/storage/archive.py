@@ -68,6 +68,8 @@ def read_backup(path: Path) -> Saved:
     with path.open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
+            if member := archive.testzip():  # First, as numpy trusts a table's header.
+                raise ValueError(f"{member} fails its checksum")
             raw = np.load(io.BytesIO(archive.read("manifest.npy")))
             manifest = FORMAT.decode(bytes(raw), _Manifest, str(path))
             engine = Engine(manifest.settings)
@@ -132,7 +134,6 @@ def _listed_near(backup: Path, folder: Path, origin: Origin) -> list[Erasure]:
 
 
 def _table(archive: zipfile.ZipFile, name: str, dtype: Any, wiped: int, version: int) -> Table:
-    """Read a stretch at a time, and to its end, where the checksum is due."""
     with archive.open(info := archive.getinfo(f"{name}.npy")) as member:
         np.lib.format.read_magic(member)
         (count,), _, as_stored = np.lib.format.read_array_header_1_0(member)

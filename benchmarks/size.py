@@ -1,0 +1,110 @@
+"""Large runs through each command: time, the process's own memory, and the disk.
+
+All data is simulated. It takes 60 GB of disk.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.harness import TAGREUSE, Memory, Row, Usage, run, size_on_disk
+from benchmarks.serving import drive, latency_row, suggestions
+from benchmarks.stream_rig import local_rig
+from tests.streams.rig import eventually
+from tests.web.service import Client, Service
+
+BYTES_A_POST, MOST_BYTES = 170, 6e9
+
+
+def simulated(folder: Path, scale: float) -> Path:
+    file = folder / f"{scale}.parquet"
+    run([*TAGREUSE, "simulate", f"delicious:scale={scale}", "--out", file])
+    return file
+
+
+def posts_in(file: Path) -> int:
+    return pl.scan_parquet(file).select(pl.len()).collect().item()
+
+
+def bounded(work: str, usage: Usage, file: Path) -> Row:
+    posts = posts_in(file)
+    limit = min(BYTES_A_POST * posts, MOST_BYTES)
+    return Row(
+        f"{work}, {posts / 1e6:.1f}M simulated posts",
+        f"{usage.seconds:.1f} s, {usage.seconds / posts * 1e6:.1f} µs a post; "
+        f"{usage.peak_bytes / 1e9:.2f} GB, {usage.peak_bytes / posts:.0f} bytes a post",
+        target=f"{limit / 1e9:.1f} GB" if posts > 1e7 else "",
+        met=usage.peak_bytes <= limit if posts > 1e7 else None,
+    )
+
+
+def evaluating(files: list[Path], algorithms: str) -> Iterator[Row]:
+    for file in files:
+        usage = run([*TAGREUSE, "evaluate", file, "--algorithms", algorithms])
+        yield bounded(f"`evaluate`, {algorithms}", usage, file)
+
+
+def in_a_folder(file: Path) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        state, out = Path(name, "state"), Path(name, "out")
+        building = "evaluate", file, "--algorithms=counting", "--state", state
+        yield bounded("`evaluate --state`", run([*TAGREUSE, *building]), file)
+        yield Row("Its state on disk", f"{size_on_disk(state) / 1e9:.1f} GB")
+        began = time.perf_counter()
+        with Service(state) as service:
+            memory = Memory(service.process.pid)
+            Client(service.url, "default").tags(user="u1")
+            seconds = time.perf_counter() - began
+            yield Row(
+                "`serve`, to its first suggestion",
+                f"{seconds:.1f} s",
+                "",
+                None,
+                "10 s",
+                seconds <= 10,
+            )
+            for command in "backup", "export":
+                usage = run([*TAGREUSE, command, "--url", service.url, "--out", out])
+                yield bounded(f"`{command} --url`", usage, file)
+            yield bounded(
+                "`serve` through these", Usage(time.perf_counter() - began, memory.peak, ""), file
+            )
+        out.unlink()
+        yield bounded("`purge`", run([*TAGREUSE, "purge", "--state", state]), file)
+
+
+def on_a_worker(file: Path) -> Iterator[Row]:
+    with local_rig() as rig:
+        memory, began = Memory((worker := rig.worker().wait()).process.pid), time.perf_counter()
+        replay = [*TAGREUSE, "replay", file, "--run=default", "--algorithms=counting"]
+        yield bounded("`replay`", run(replay, env=rig.environment), file)
+        run([*TAGREUSE, "watch", "default", "--json"], env=rig.environment)
+        yield bounded("A worker", Usage(time.perf_counter() - began, memory.peak, ""), file)
+        worker.stop()
+        began, worker = time.perf_counter(), rig.worker()
+        eventually(lambda: worker.health()["status"] == "ok")
+        eventually(lambda: Client(worker.url, "default").request("GET", "suggest").ok)
+        seconds = time.perf_counter() - began
+        yield Row(
+            "Its restart, to the first suggestion",
+            f"{seconds:.1f} s",
+            "",
+            None,
+            "10 s",
+            seconds <= 10,
+        )
+        calls = suggestions(pl.scan_parquet(file).gather_every(2999).collect().to_dicts())
+        yield latency_row("Its suggestions", drive(worker.url, calls))
+
+
+def measure() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [simulated(Path(folder), scale) for scale in (1, 8, 33)]
+        yield from evaluating(files, "counting")
+        yield from evaluating(files, "counting,adaptive")
+        large = simulated(Path(folder), 9.7)
+        yield from in_a_folder(large)
+        yield from on_a_worker(large)
