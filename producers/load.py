@@ -21,6 +21,7 @@ from producers.reading.posts import read_posts
 from producers.reading.rows import in_sample
 from producers.reading.table import Reading, SourceTable
 from producers.reading.times import DayOrder
+from producers.spill import SLICE, spilled
 from tagreuse_state.errors import TagreuseError, printable
 
 __all__ = ["Dataset", "LoadOptions", "load"]
@@ -63,7 +64,9 @@ def _simulated(spec: str, options: LoadOptions) -> Dataset:
     dataset = simulate(spec)
     posts = dataset.posts
     if options.sample_users < 1:
-        posts = posts.filter(in_sample(posts["user"], options))
+        posts = spilled(
+            it.filter(in_sample(it["user"], options)) for it in posts.iter_slices(SLICE)
+        )
     if posts.is_empty():
         raise TagreuseError(f"No user of {dataset.name} is in the sample. Raise --sample-users.")
     left_out = dataset.posts.height - posts.height

@@ -12,7 +12,7 @@ from producers.layouts import tagrec
 from producers.layouts.detect import split_paths
 from producers.options import FORMATS
 from producers.reading.files import COMPRESSIONS, plain
-from producers.reading.rows import FLAGS
+from producers.reading.rows import FLAGS, FURTHER_PHRASES, NAMES
 from producers.reading.times import YEARS
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
@@ -64,6 +64,7 @@ def write_split(posts: pl.DataFrame, path: Path, file_format: str, *, simulated:
 def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
     kept_elsewhere = {
         "titles": posts["title"].count(),
+        **{f"each post's {it}": it in posts and posts[it].count() for it in FURTHER_PHRASES},
         "which posts are private": "private" in posts and posts["private"].any(),
         "the paper protocol's own times (pass --protocol paper)": _has_two_times(posts),
     }
@@ -91,7 +92,7 @@ def _table(posts: pl.DataFrame, time: Callable[[pl.Expr], pl.Expr]) -> pl.DataFr
         pl.col("spellings").alias("tags"),
         time(pl.col("time")),
         "title",
-        *(name for name in (*FLAGS, "simulated") if name in posts),
+        *(name for name in (*FURTHER_PHRASES, *FLAGS, "simulated") if name in posts),
         *([time(pl.col("last_row_time"))] if _has_two_times(posts) else []),
     )
 
@@ -118,7 +119,8 @@ def _separated(posts: pl.DataFrame, file: IO[bytes], separator: str) -> None:
     table = _text_table(posts).rename({"tags": "tag"})
     for start in range(0, max(table.height, 1), SLICE):
         rows = table.slice(start, SLICE).explode("tag")
-        rows = rows.with_columns(formulas.escape(pl.col("user", "resource", "tag", "title")))
+        texts = pl.col(name for name in (*NAMES, "tag") if name in rows)
+        rows = rows.with_columns(formulas.escape(texts))
         file.write(rows.write_csv(separator=separator, include_header=not start).encode())
 
 

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from tempfile import TemporaryFile
 
 import numpy as np
 import polars as pl
 
 from tagreuse_state.changes import PHRASES
+from tagreuse_state.compiled import scratch
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.posts import (
     HELD_OUT,
@@ -24,6 +26,8 @@ from tagreuse_state.posts import (
 )
 from tagreuse_state.settings import Split
 
+MOST_IN_MEMORY = 2_000_000
+"""A plan of more posts lies in scratch files."""
 BATCH_SIZE = 32_768
 _FINGERPRINT_BATCH = 32_768
 """Stored fingerprints depend on it."""
@@ -118,8 +122,19 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
         scored = plan["scored"].to_numpy(writable=True).copy()
         scored[random.permutation(np.flatnonzero(scored))[split.sample :]] = False
         plan = plan.with_columns(scored=scored)
+    plan = plan.drop("user", "test")
+    if len(plan) > MOST_IN_MEMORY:
+        plan = plan.with_columns(_on_disk(plan["row"]), _on_disk(plan["time"]))
     # In a frame of several chunks, gathering one batch would cost as much as all the posts.
-    return Stream(posts.rechunk(), plan.drop("user", "test"), tied_last_share)
+    return Stream(posts.rechunk(), plan, tied_last_share)
+
+
+def _on_disk(numbers: pl.Series) -> pl.Series:
+    values = numbers.to_numpy()
+    with scratch.explaining() as folder, TemporaryFile(dir=folder) as file:
+        file.write(values.data)
+        file.flush()
+        return pl.Series(numbers.name, np.asarray(np.memmap(file, values.dtype, "r")))
 
 
 def _tied_last_share(plan: pl.DataFrame) -> float:

@@ -9,6 +9,7 @@ import polars as pl
 from producers.layouts.exports import EXPORTS, Export
 from producers.options import LoadOptions
 from producers.reading.privacy import privacy_of
+from producers.reading.rows import FURTHER_PHRASES
 from producers.reading.table import Reading, SourceTable, simplified
 from tagreuse_state.errors import TagreuseError
 
@@ -33,6 +34,7 @@ USUAL_NAMES = {
              "postedat", "posted", "publishedat", "published", "timestampms", "timems",
              "unixtime", "unixtimestamp", "epoch", "ts", "when"],
     "title": ["title", "headline", "subject"],
+    **{it: [simplified(it)] for it in FURTHER_PHRASES},
     "hashtags": ["fulltext", "text", "tweet", "message", "caption", "content", "body"],
     **{it: [it.replace("_", "")] for it in ["held_out", "simulated", "last_row_time"]},
 }  # fmt: skip

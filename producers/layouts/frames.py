@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BufferedReader
 from typing import Any
 
 import polars as pl
@@ -43,7 +44,9 @@ def parquet(file: File, reading: Reading) -> SourceTable:
             raise damaged
 
     try:
-        whole = pl.scan_parquet(file.read())
+        with file.open_stored() as stored:  # polars maps a plain file, and must be given any other
+            plain = isinstance(stored, BufferedReader) and stored.peek().startswith(b"PAR1")
+            whole = pl.scan_parquet(stored if plain else file.read())
         roles = columns.roles(whole.collect_schema().names(), file.label, reading)
         return roles.table("Parquet", batches(whole.select(pl.len()).collect().item()), "row")
     except DAMAGE as error:

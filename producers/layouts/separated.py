@@ -13,6 +13,7 @@ from producers.reading import delimited, text
 from producers.reading.delimited import SEPARATORS, Dialect
 from producers.reading.files import File
 from producers.reading.limits import HEADER_SEARCH, MAX_COLUMNS
+from producers.reading.rows import NAMES
 from producers.reading.table import Reading, SourceTable
 from tagreuse_state.errors import TagreuseError
 
@@ -74,6 +75,6 @@ def read(file: File, found: Header, reading: Reading) -> SourceTable:
     dialect = Dialect(found.separator, len(header), roles.places, skip)
     batches = delimited.rows(text.blocks(file, reading), dialect)
     if set(header) >= set(WRITTEN_BY_US):
-        names = pl.col(name for name in WRITTEN_BY_US if name in roles.places and name != "time")
+        names = pl.col(name for name in (*NAMES, "tag") if name in roles.places)
         batches = (batch.with_columns(formulas.unescape(names)) for batch in batches)
     return roles.table(f"a table divided by {SEPARATORS[found.separator]}", batches)

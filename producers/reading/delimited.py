@@ -13,9 +13,10 @@ import polars as pl
 from producers.prefetch import one_ahead
 from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import flag
+from tagreuse_state.changes import PHRASES
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
-PROSE = ("title", "hashtags")
+PROSE = (*PHRASES, "hashtags")
 """Cells that may span lines. In any other, that is the mark of a quote left open."""
 WIDEST_REGULAR = 200
 """With more columns, the pattern of a regular row is slower than the `csv` module."""
@@ -190,7 +191,7 @@ def _frame(
     found: list[tuple[int, list[str], str | None]], dialect: Dialect, first_line: int
 ) -> pl.DataFrame:
     width = dialect.width
-    needed = 1 + max(place for name, place in dialect.columns.items() if name != "title")
+    needed = 1 + max(place for name, place in dialect.columns.items() if name not in PHRASES)
     kept = []
     for offset, cells, problem in found:
         if (count := len(cells)) != width:

@@ -1,19 +1,22 @@
 """Merges rows into posts.
 
 A post's rows mostly follow one another, so each batch is folded into such runs at once, with
-its tags as codes. Only those stay in memory while the rest is read. Then the runs are finished
-a batch at a time, so that no step holds two copies of them.
+its tags as codes. Then the runs are finished a batch at a time. Many runs, and many posts, lie
+in scratch files.
 """
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from producers.dataset import POST_SCHEMA
-from producers.reading.rows import FLAGS, checked_rows
+from producers.reading.rows import FLAGS, FURTHER_PHRASES, checked_rows
 from producers.reading.table import Reading, SourceTable
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import DayOrder
+from producers.spill import shares, spilled
+from tagreuse_state.changes import PHRASES
 from tagreuse_state.limits import MAX_TAGS_PER_POST
 from tagreuse_state.tags import normalise
 
@@ -23,22 +26,28 @@ BATCH_POSTS = 100_000
 def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder) -> pl.DataFrame:
     """The tables' posts, as `Dataset.posts` describes them."""
     vocabulary = Vocabulary()
-    runs: list[pl.DataFrame] = []
+    runs = spilled(_runs(tables, reading, order, vocabulary))
+    if runs.is_empty():
+        return POST_SCHEMA.to_frame()
+    by_code, titles = vocabulary.by_code(), _titles_apart(reading.tables)
+    if (by_code["spellings"] == by_code["tags"]).all():
+        by_code = by_code.drop("spellings")
+    parts = (_within_limit(_with_tags(it, by_code, reading), reading) for it in _joined(runs))
+    del runs
+    posts = spilled(_with_titles(part, titles) for part in parts)
+    if "spellings" not in posts:
+        posts = posts.with_columns(spellings="tags")  # shares their memory
+    return posts.select(*POST_SCHEMA, *(it for it in (*FURTHER_PHRASES, *FLAGS) if it in posts))
+
+
+def _runs(
+    tables: Iterable[SourceTable], reading: Reading, order: DayOrder, vocabulary: "Vocabulary"
+) -> Iterator[pl.DataFrame]:
     for table in tables:
         for rows in checked_rows(table, reading, order):
             number = pl.lit(len(reading.tables), pl.UInt32)
-            runs.append(_fold(rows.with_columns(vocabulary.encode(rows["tag"]), table=number)))
+            yield _fold(rows.with_columns(vocabulary.encode(rows["tag"]), table=number))
         reading.tables.append(table)
-    if not any(part.height for part in runs):
-        return POST_SCHEMA.to_frame()
-    spellings = vocabulary.by_code()
-    parts = (_within_limit(_with_tags(it, spellings, reading), reading) for it in _joined(runs))
-    posts = _with_titles(pl.concat(parts), reading.tables)
-    for name in posts.columns:  # one at a time, so that there are never two copies of all
-        posts = posts.with_columns(posts[name].rechunk())
-    if (spellings["spellings"] == spellings["tags"]).all():
-        posts = posts.with_columns(spellings="tags")  # shares their memory
-    return posts.select(*POST_SCHEMA, *(name for name in FLAGS if name in posts))
 
 
 class Vocabulary:
@@ -81,7 +90,7 @@ def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
         pl.max("time"),
         last_time.last(ignore_nulls=True).alias("last_row_time"),
         tags,
-        pl.col("^title$").last(ignore_nulls=True),
+        pl.col(name for name in PHRASES if name in rows).last(ignore_nulls=True),
         pl.col("^private$").max(),
     )
 
@@ -92,23 +101,31 @@ def _fold(rows: pl.DataFrame) -> pl.DataFrame:
     return _merge(rows.with_columns(post=starts.cum_sum()), pl.col("tag")).drop("post")
 
 
-def _joined(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Batches of posts, each in the place of its first run. This empties `parts`."""
-    runs = pl.concat(parts, how="diagonal").with_row_index("post")
-    parts.clear()
+def _joined(runs: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Batches of posts, each in the place of its first run."""
     runs = runs.with_columns(pl.col("^held_out$").fill_null(False))
-    hashes = runs.select(_key(runs)).hash_rows()  # only narrow the search
-    in_order = hashes.sort()
-    repeated = in_order.filter(in_order == in_order.shift()).unique()
-    runs = runs.with_columns(scattered=hashes.is_in(repeated.implode()))
-    scattered = runs.filter("scattered").with_columns(pl.first("post").over(_key(runs)))
-    joined = _merge(scattered.sort("post", maintain_order=True), pl.col("tag").explode())
-    del hashes, in_order, scattered
+    scattered = _scattered(runs.select(_key(runs)))
+    alone = pl.repeat(True, runs.height, eager=True).scatter(scattered["run"], False)
     for start in range(0, runs.height, BATCH_POSTS):
-        part, runs = runs[:BATCH_POSTS], runs[BATCH_POSTS:]
-        first, end = joined["post"].search_sorted(pl.Series([start, start + BATCH_POSTS]))
-        whole = part.remove("scattered").select(joined.columns)
-        yield whole.merge_sorted(joined[first:end], "post")
+        stop = start + BATCH_POSTS
+        first, end = scattered["post"].search_sorted(pl.Series([start, stop], dtype=pl.UInt32))
+        pieces = scattered[first:end]
+        joined = _merge(runs[pieces["run"]].with_columns(pieces["post"]), pl.col("tag").explode())
+        whole = runs[start:stop].with_row_index("post", start).filter(alone[start:stop])
+        yield whole.select(joined.columns).merge_sorted(joined, "post")
+
+
+def _scattered(keys: pl.DataFrame) -> pl.DataFrame:
+    """Each `run` that may not be a whole post, after its `post`, the first run with its key."""
+    hashes = keys.hash_rows().to_numpy()  # only narrow the search
+    found = []
+    for runs in shares(hashes):
+        in_order = np.sort(own := hashes[runs])
+        repeated = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]]).implode()
+        run = pl.Series("run", runs, pl.UInt32).filter(pl.Series(own).is_in(repeated))
+        same = keys[run].with_columns(run)
+        found.append(same.select("run", post=pl.first("run").over(keys.columns)))
+    return pl.concat(found).sort("post", maintain_order=True)
 
 
 def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> pl.DataFrame:
@@ -117,7 +134,7 @@ def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> 
     number = pl.lit(by_code["number"].gather(uses["tag"]))
     first_in_post = (pl.col("post").cast(pl.UInt64) * 2**32 + number).is_first_distinct()
     kept = uses.filter(number.is_not_null() & first_in_post)
-    lists = _by_post(kept.hstack(by_code.drop("number")[kept["tag"]]), "tags", "spellings")
+    lists = _by_post(kept.hstack(by_code.drop("number")[kept["tag"]]), "tags", "^spellings$")
     if lists.height < posts.height:
         reading.skip("post(s) without tags", posts.height - lists.height)
         has_tags = pl.col("post").is_in(lists["post"].implode())
@@ -135,11 +152,19 @@ def _within_limit(posts: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return (posts.remove(crowded) if found.height else posts).drop("table", "line")
 
 
-def _with_titles(posts: pl.DataFrame, tables: list[SourceTable]) -> pl.DataFrame:
+def _titles_apart(tables: list[SourceTable]) -> pl.DataFrame | None:
+    if not (apart := [table.titles for table in tables if table.titles is not None]):
+        return None
+    titles = pl.concat(apart).filter(pl.col("title") != "").unique("resource", keep="last")
+    return titles.with_columns(pl.col("title").str.replace_all(UNDECODABLE, "\ufffd"))
+
+
+def _with_titles(posts: pl.DataFrame, titles: pl.DataFrame | None) -> pl.DataFrame:
     title = pl.col("title") if "title" in posts else pl.lit(None, pl.String)
-    if apart := [table.titles for table in tables if table.titles is not None]:
-        titles = pl.concat(apart).filter(pl.col("title") != "").unique("resource", keep="last")
-        mended = titles["title"].str.replace_all(UNDECODABLE, "\ufffd")
-        listed = pl.col("resource").replace_strict(titles["resource"], mended, default=None)
+    if titles is not None:
+        # Or every batch would put all the titles in a hash table.
+        titles = titles.filter(pl.col("resource").is_in(posts["resource"].implode()))
+        old, new = titles["resource"], titles["title"]
+        listed = pl.col("resource").replace_strict(old, new, default=None, return_dtype=pl.String)
         title = title.fill_null(listed)
     return posts.with_columns(title=title)

@@ -1,7 +1,6 @@
 """Checks a table's rows and gives their values the types that posts have."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterator
 
 import polars as pl
@@ -14,12 +13,15 @@ from producers.reading.tag_lists import TagLists
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import ROUNDED, DayOrder, Times
 from producers.reading.values import series
+from producers.spill import Queue
+from tagreuse_state.changes import PHRASES
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import LATEST_TIME, MAX_FIELD_LENGTH, MAX_TAG_LENGTH
 
 TIMES = ("time", "last_row_time")
 FLAGS = ("private", "held_out")
-NAMES = ("user", "resource", "title")
+NAMES = ("user", "resource", *PHRASES)
+FURTHER_PHRASES = tuple(name for name in PHRASES if name != "title")
 
 
 def in_sample(users: pl.Series, options: LoadOptions) -> pl.Series:
@@ -65,7 +67,7 @@ def _once_understood(
     table: SourceTable, reading: Reading, times: Times, lists: TagLists
 ) -> Iterator[pl.DataFrame]:
     """The sampled rows. A batch waits as long as a later one could change how it is read."""
-    options, waiting = reading.options, deque[pl.DataFrame]()
+    options, waiting = reading.options, Queue()
     for batch in table.batches:
         rows = _as_text(batch, table)
         reading.rows += rows.height
@@ -88,11 +90,12 @@ def _once_understood(
             reading.skip("row(s) of users outside the sample", int((~kept).sum()))
             rows = rows.filter(kept)
         numbers = {f"{name}_number": times.observe(rows[name]) for name in TIMES if name in rows}
-        waiting.extend([rows.with_columns(**numbers)] if rows.height else [])
+        if rows.height:
+            waiting.put(rows.with_columns(**numbers))
         while waiting and not (lists.seen or times.undecided()):
-            yield waiting.popleft()
+            yield waiting.get()
     while waiting:
-        yield waiting.popleft()
+        yield waiting.get()
 
 
 def _as_text(rows: pl.DataFrame, table: SourceTable) -> pl.DataFrame:
@@ -122,7 +125,8 @@ def _as_text(rows: pl.DataFrame, table: SourceTable) -> pl.DataFrame:
     names = pl.col(name for name in NAMES if name in rows)
     if not table.layout.verbatim:
         rows = rows.with_columns(names.str.strip_chars())
-        rows = rows.with_columns(pl.col("^title$").str.replace_all(UNDECODABLE, "\ufffd"))
+        phrases = pl.col(name for name in PHRASES if name in rows)
+        rows = rows.with_columns(phrases.str.replace_all(UNDECODABLE, "\ufffd"))
     return rows.with_columns(pl.when(names != "").then(names))
 
 

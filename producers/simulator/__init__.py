@@ -9,6 +9,7 @@ from producers.simulator import words
 from producers.simulator.activity import Activity, draw_activity
 from producers.simulator.presets import parse
 from producers.simulator.tagging import Assignments, draw_tags, plant_recency
+from producers.spill import SLICE, spilled
 
 
 def simulate(spec: str) -> Dataset:
@@ -22,9 +23,12 @@ def simulate(spec: str) -> Dataset:
     else:
         made = draw_tags(knobs, activity, order, random)
     titles = _titles(activity, made) if preset == "demo" else None
+    names = words.tag_names(int(made.tags.max()) + 1)
+    parts = (order[start : start + SLICE] for start in range(0, len(order), SLICE))
+    posts = spilled(_frame(activity, made, part, names, titles) for part in parts)
     return Dataset(
         f"sim:{spec}",
-        _frame(activity, made, order, titles),
+        posts.with_columns(spellings="tags", last_row_time="time").select(POST_SCHEMA.names()),
         simulated=True,
         layout="simulated posts",
         rows=len(made.tags),
@@ -38,15 +42,17 @@ def _titles(activity: Activity, made: Assignments) -> pl.Series:
 
 
 def _frame(
-    activity: Activity, made: Assignments, order: NDArray[np.int64], titles: pl.Series | None
+    activity: Activity,
+    made: Assignments,
+    order: NDArray[np.int64],
+    names: pl.Series,
+    titles: pl.Series | None,
 ) -> pl.DataFrame:
-    sizes = np.diff(made.starts)[order]
+    sizes = made.starts[order + 1] - made.starts[order]
     post = np.repeat(np.arange(len(order), dtype=np.int32), sizes)
     place = np.repeat(made.starts[order + 1] - np.cumsum(sizes), sizes)
     place += np.arange(len(place))
-    names = words.tag_names(int(made.tags.max()) + 1).gather(made.tags[place])
-    del place
-    tags = pl.DataFrame({"post": post, "tags": names}).set_sorted("post")
+    tags = pl.DataFrame({"post": post, "tags": names.gather(made.tags[place])}).set_sorted("post")
     resource = pl.Series(activity.resource[order])
     return (
         tags.group_by("post", maintain_order=True)
@@ -55,9 +61,7 @@ def _frame(
             user="u" + pl.Series(activity.user[order]).cast(pl.String),
             resource="r" + resource.cast(pl.String),
             time=activity.time[order],
-            spellings="tags",
             title=pl.lit(None, pl.String) if titles is None else titles.gather(resource),
         )
-        .with_columns(last_row_time="time")
-        .select(POST_SCHEMA.names())
+        .drop("post")
     )
