@@ -21,10 +21,11 @@ def estimate(settings: Settings, stream: Stream, start: int = 0) -> tuple[float,
         return 0, 0
     sizes = stream.source["tags"].list.len().gather(stream.plan["row"]).cast(pl.Float64)
     learned = sizes * ~stream.plan["held_out"]
+    tags = stream.source.lazy().select(pl.col("tags").explode().n_unique())
     work = Workload(
         float(learned[start:].sum()),
         float(learned.cum_sum()[start:].filter(stream.plan["scored"][start:]).sum()),
-        stream.source["tags"].explode().n_unique() / float(sizes.sum()),
+        tags.collect(engine="streaming").item() / float(sizes.sum()),
         threads(),
     )
     learning, scoring = zip(

@@ -1,5 +1,6 @@
 """What every result starts from: a dataset, arranged by a protocol."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 import polars as pl
 
 from producers.dataset import Dataset
+from producers.spill import MOST_ROWS, distinct
 from tagreuse.presenting import wording
 from tagreuse.presenting.summary_tables import counts_table
 from tagreuse.presenting.tables import ResultTable, Tabular
@@ -51,7 +53,8 @@ class Arranged:
         """
         split = msgspec.structs.replace(self.split, protocol="last")
         by_row = self.stream.plan.sort("row")
-        posts = self.dataset.posts[by_row["row"]].with_columns(by_row["time"])
+        posts = self.dataset.posts.select("user", "^held_out$")[by_row["row"]]
+        posts = posts.with_columns(by_row["time"])
         plan = by_row[arrange(posts, split).plan["row"]]
         return replace(self, stream=replace(self.stream, plan=plan), past_only=True)
 
@@ -69,17 +72,22 @@ class Stats(Tabular):
     def __init__(self, arranged: Arranged) -> None:
         stream = arranged.stream
         kept = pl.repeat(False, len(stream.source), eager=True).scatter(stream.plan["row"], True)
-        totals = stream.source.filter(kept).select(
-            users=pl.n_unique("user"),
-            resources=pl.n_unique("resource"),
-            tags=pl.col("tags").explode().n_unique(),
-            posts=pl.len(),
-            assignments=pl.col("tags").list.len().sum(),
-        )
-        counts = totals.drop("assignments").row(0, named=True)
+
+        def parts(name: str) -> Iterator[pl.Series]:
+            for start in range(0, len(kept), MOST_ROWS):
+                yield (
+                    stream.source[name].slice(start, MOST_ROWS).filter(kept.slice(start, MOST_ROWS))
+                )
+
+        counts = {
+            "users": distinct(parts("user")),
+            "resources": distinct(parts("resource")),
+            "tags": distinct(lists.explode() for lists in parts("tags")),
+            "posts": len(stream),
+        }
         self.summary: dict[str, Any] = arranged.describe() | {
             "dataset": counts,
-            "assignments": totals["assignments"].item(),
+            "assignments": stream.source["tags"].list.len().filter(kept).sum(),
             "posts_per_resource": posts_per_resource(counts),
             "type": folksonomy_type(counts),
             "scored": arranged.scored,

@@ -15,6 +15,7 @@ FEWEST_UNITS = 5
 """With fewer users there is no interval and no test."""
 
 _CASES_PER_SIZE = 2 * LISTED
+_POSTS_AT_ONCE = 500_000
 _RESAMPLES_AT_ONCE = 1_000
 """Each matrix product has to wake the BLAS threads, which is slow on a busy machine."""
 
@@ -30,7 +31,7 @@ class Outcomes(NamedTuple):
     sizes: NDArray[np.integer]
     users: NDArray[np.integer]
 
-    def where(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Outcomes":
+    def where(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Outcomes":
         return Outcomes(self.hits[chosen], self.sizes[chosen], self.users[chosen])
 
 
@@ -40,15 +41,23 @@ class UserSums:
     def __init__(self, outcomes: Outcomes, metrics: Sequence[str], seed: int) -> None:
         self._metrics, self._seed = metrics, seed
         self._summed = sorted({*metrics, "precision@5", "recall@5"} - {"f1@5"})
-        users, by_post = _renumber(outcomes.users)
+        parts = [
+            slice(at, at + _POSTS_AT_ONCE) for at in range(0, len(outcomes.users), _POSTS_AT_ONCE)
+        ]
+        unit_of = np.zeros(int(outcomes.users.max(initial=0)) + 1, np.intp)
+        unit_of[outcomes.users] = 1
+        users = np.flatnonzero(unit_of)
+        unit_of[users] = np.random.default_rng(seed).permutation(len(users)) % MOST_UNITS
         self.units = min(len(users), MOST_UNITS)
-        units = (np.random.default_rng(seed).permutation(len(users)) % MOST_UNITS)[by_post]
-        columns = [np.bincount(units, minlength=self.units)]
-        for hits in outcomes.hits.T:
-            cases, by_post = _renumber(outcomes.sizes.astype(np.intp) * _CASES_PER_SIZE + hits)
-            values = per_post(cases % _CASES_PER_SIZE, cases // _CASES_PER_SIZE)
-            columns += [np.bincount(units, values[name][by_post]) for name in self._summed]
-        self._sums = np.stack(columns, axis=1).astype(np.float64)
+        self._sums = np.zeros((self.units, 1 + outcomes.hits.shape[1] * len(self._summed)))
+        for part in map(outcomes.where, parts):
+            units, columns = unit_of[part.users], iter(self._sums.T)
+            np.add.at(next(columns), units, 1.0)  # post by post, so the parts change no rounding
+            for hits in part.hits.T:
+                cases, by_post = _renumber(part.sizes.astype(np.intp) * _CASES_PER_SIZE + hits)
+                values = per_post(cases % _CASES_PER_SIZE, cases // _CASES_PER_SIZE)
+                for name in self._summed:
+                    np.add.at(next(columns), units, values[name][by_post])
 
     def scores(self) -> ByMetric:
         """By algorithm."""
