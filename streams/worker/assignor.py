@@ -32,11 +32,12 @@ def owners(members: Mapping[str, Member], partitions: int) -> list[str]:
     share, numbers = partitions // len(members), range(partitions)
     furthest = np.max([[it.saved.get(p, 0) for p in numbers] for it in members.values()], axis=0)
     seats, merits = [], []
-    for name, member in sorted(members.items(), key=lambda it: it[1].url):
+    by_seniority = sorted(members.items(), key=lambda it: (-len(it[1].owned), it[1].url))
+    for place, (name, member) in enumerate(by_seniority):
         saved = np.array([member.saved.get(p, 0) for p in numbers]) / np.maximum(furthest, 1)
         merit = np.where(np.isin(numbers, member.owned), 1e3, saved)
         for turn in range(share + 1):
-            out_of_turn = ((np.array(numbers) // len(members) - turn) / partitions) ** 2
+            out_of_turn = ((np.array(numbers) - turn * len(members) - place) / partitions) ** 2
             seats.append(name)
             merits.append(1e6 * (turn < share) + merit - out_of_turn / 100)
     return [seats[it] for it in linear_sum_assignment(np.transpose(merits), maximize=True)[1]]
