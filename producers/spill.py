@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from producers.prefetch import prefetched
 from tagreuse_state.compiled import scratch
 
 MOST_ROWS = 2_000_000
@@ -47,7 +48,7 @@ def spilled(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
             frame = frame.with_columns(frame[name].rechunk())
         return frame
     columns, height = dict[str, _Column](), 0
-    for part in chain((first.pop(0) for _ in range(len(first))), parts):
+    for part in chain((first.pop(0) for _ in range(len(first))), prefetched(parts)):
         with scratch.explaining() as folder:
             for cells in part:
                 columns.setdefault(cells.name, _Column(cells.dtype, str(folder)))
