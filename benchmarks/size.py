@@ -41,6 +41,13 @@ def bounded(work: str, usage: Usage, file: Path) -> Row:
     )
 
 
+def restarted(work: str, began: float) -> Row:
+    seconds = time.perf_counter() - began
+    return Row(
+        f"{work}, to its first suggestion", f"{seconds:.1f} s", "", None, "10 s", seconds <= 10
+    )
+
+
 def evaluating(files: list[Path], algorithms: str) -> Iterator[Row]:
     for file in files:
         usage = run([*TAGREUSE, "evaluate", file, "--algorithms", algorithms])
@@ -57,15 +64,7 @@ def in_a_folder(file: Path) -> Iterator[Row]:
         with Service(state) as service:
             memory = Memory(service.process.pid)
             Client(service.url, "default").tags(user="u1")
-            seconds = time.perf_counter() - began
-            yield Row(
-                "`serve`, to its first suggestion",
-                f"{seconds:.1f} s",
-                "",
-                None,
-                "10 s",
-                seconds <= 10,
-            )
+            yield restarted("`serve`", began)
             for command in "backup", "export":
                 usage = run([*TAGREUSE, command, "--url", service.url, "--out", out])
                 yield bounded(f"`{command} --url`", usage, file)
@@ -87,15 +86,7 @@ def on_a_worker(file: Path) -> Iterator[Row]:
         began, worker = time.perf_counter(), rig.worker()
         eventually(lambda: worker.health()["status"] == "ok")
         eventually(lambda: Client(worker.url, "default").request("GET", "suggest").ok)
-        seconds = time.perf_counter() - began
-        yield Row(
-            "Its restart, to the first suggestion",
-            f"{seconds:.1f} s",
-            "",
-            None,
-            "10 s",
-            seconds <= 10,
-        )
+        yield restarted("A restarted worker", began)
         calls = suggestions(pl.scan_parquet(file).gather_every(2999).collect().to_dicts())
         yield latency_row("Its suggestions", drive(worker.url, calls))
 

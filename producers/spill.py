@@ -1,16 +1,14 @@
 """Frames that lie in scratch files once they are large, and are polars frames all the same.
 
 polars copies whatever it reads, Arrow IPC included. So each column's buffers are written as Arrow
-lays them out, mapped, and handed over by Arrow's C data interface.
+lays them out, mapped, and handed over through pyarrow.
 """
 
-import ctypes
 import mmap
 import os
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from ctypes import addressof, c_int64, c_void_p
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -55,7 +53,8 @@ def spilled(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
                 columns[cells.name].fill(height).append(cells)
         height += part.height
     with scratch.explaining():
-        return pl.DataFrame({name: it.fill(height).series() for name, it in columns.items()})
+        arrays = {name: column.fill(height).to_arrow() for name, column in columns.items()}
+    return pl.DataFrame({name: pl.Series(array) for name, array in arrays.items()})
 
 
 def distinct(parts: Iterable[pl.Series]) -> int:
@@ -108,18 +107,6 @@ def _write(file: IO[bytes], data: bytes | NDArray[Any]) -> None:
         rest = rest[file.write(rest.data) :]
 
 
-class _Array(ctypes.Structure):
-    """Arrow's `ArrowArray`."""
-
-    _fields_ = (
-        *((it, c_int64) for it in ("length", "null_count", "offset", "n_buffers", "n_children")),
-        *((it, ctypes.POINTER(c_void_p)) for it in ("buffers", "children")),
-        ("dictionary", c_void_p),
-        ("release", ctypes.CFUNCTYPE(None, c_void_p)),
-        ("private_data", c_void_p),
-    )
-
-
 class _Column:
     def __init__(self, dtype: pl.DataType, folder: str) -> None:
         self.dtype, self.length, self.nulls = dtype, 0, 0
@@ -147,10 +134,9 @@ class _Column:
         self.nulls += cells.null_count()
 
     def _append_texts(self, texts: pl.Series) -> None:
-        array, schema = _exported(texts)
-        raw = ctypes.string_at((array.buffers[1] or 0) + 16 * array.offset, 16 * len(texts))
-        pl.Series._import_arrow_from_c("", [(addressof(schema), addressof(array))])  # releases it
-        views = np.frombuffer(raw, np.uint32).reshape(-1, 4).copy()
+        array = _to_arrow(texts)
+        views = np.frombuffer(array.buffers()[1], np.uint32).reshape(-1, 4)
+        views = views[array.offset :][: len(texts)].copy()
         long = np.flatnonzero(views[:, 0] > _INLINE)
         sizes = views[long, 0].astype(np.int64)
         starts = self.files["text"].tell() + sizes.cumsum() - sizes
@@ -163,36 +149,24 @@ class _Column:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
         return np.frombuffer(data, np.uint8)
 
-    def _array(self, held: list[object]) -> _Array:
-        """What it points to is added to `held`."""
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
         buffers = [np.packbits(self._mapped("valid"), bitorder="little"), self._mapped("values")]
         if self.dtype == pl.Boolean:
             buffers[1] = np.packbits(buffers[1], bitorder="little")
         elif self.dtype == pl.String:
             text = self._mapped("text")
-            pieces = [text[at : at + 2 * _BUFFER] for at in range(0, len(text), _BUFFER)]
-            buffers += [*pieces, np.array([len(piece) for piece in pieces], np.int64)]
-        children = [addressof(self.items._array(held))] if self.items else []
-        array = _Array(self.length, self.nulls, 0, len(buffers), len(children))
-        array.buffers = (c_void_p * len(buffers))(*(it.ctypes.data for it in buffers))
-        array.children = (c_void_p * len(children))(*children)
-        held += array, buffers
-        return array
-
-    def series(self) -> pl.Series:
-        # A `release` in Python would swallow an exception on its way up. So we borrow that of a
-        # numpy array in polars' hands, and keep the buffers for as long as that array lives.
-        held: list[object] = []
-        array, token = self._array(held), np.zeros(1)
-        lender, _ = _exported(pl.Series(token))
-        assert lender.buffers[1] == token.ctypes.data, "polars has copied a numpy array"
-        array.release, array.private_data = lender.release, lender.private_data
-        weakref.finalize(token, held.clear).atexit = False
-        _, schema = _exported(pl.Series(dtype=self.dtype))
-        return pl.Series._import_arrow_from_c("", [(addressof(schema), addressof(array))])
+            buffers += [text[at : at + 2 * _BUFFER] for at in range(0, len(text), _BUFFER)]
+        return pa.Array.from_buffers(
+            _to_arrow(pl.Series(dtype=self.dtype)).type,
+            self.length,
+            list(map(pa.py_buffer, buffers)),
+            self.nulls,
+            children=[self.items.to_arrow()] if self.items else None,
+        )
 
 
-def _exported(cells: pl.Series) -> tuple[_Array, "ctypes.Array[c_int64]"]:
-    array, schema = _Array(), (c_int64 * 9)()
-    cells._export_arrow_to_c(addressof(array), addressof(schema))
-    return array, schema
+def _to_arrow(cells: pl.Series) -> Any:
+    """In polars' own layout, which it takes back without a copy."""
+    return cells.to_arrow(compat_level=pl.CompatLevel.newest())
