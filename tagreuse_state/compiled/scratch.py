@@ -6,6 +6,7 @@ mapped, which leaves it to the system to keep the pages that are in use in memor
 
 import mmap
 import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -30,7 +31,6 @@ SMALL = 4 << 20
 HOMES: list[Path] = []
 """The folders of the open runs. Scratch goes on the disk that was chosen for the state."""
 
-_RESERVED_AT_ONCE = 2 << 20
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Or Linux counts what is never touched.
 _IN_MEMORY: "WeakSet[_Mapping]" = WeakSet()
 _COUNTING = threading.Lock()
@@ -65,28 +65,31 @@ class _Mapping(mmap.mmap):
         mapping = cls(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE)
         with _COUNTING:
             _IN_MEMORY.add(mapping)
-        return mapping.with_huge_pages()
+        with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not always.
+            mapping.madvise(mmap.MADV_HUGEPAGE)
+        return mapping
 
     @classmethod
     def on_disk(cls, size: int, smaller: "_Mapping | None" = None) -> Self:
         with explaining() as folder:
             file = (smaller and smaller.file) or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            file.truncate(size := 8 * size + _RESERVED_AT_ONCE)  # A hole takes no room.
+            file.truncate(size := 8 * size)  # A hole takes no room.
             mapping = cls(file.fileno(), size)
         mapping.file, mapping.held = file, smaller.held if smaller else 0
-        return mapping.with_huge_pages()
-
-    def with_huge_pages(self) -> Self:
-        with suppress(AttributeError, OSError):  # Only Linux has them, and not always.
-            self.madvise(mmap.MADV_HUGEPAGE)
-        return self
+        # Reading ahead makes large pages, and a change to one row would write a whole page again.
+        mapping.madvise(mmap.MADV_RANDOM)
+        return mapping
 
     def array(self, count: int, dtype: np.dtype[Any], used: int) -> NDArray[Any]:
         if not self.file:
             self.held = used * dtype.itemsize
-        with explaining():  # On a full disk a write fails, where touching a hole would kill.
-            while self.file and self.held < count * dtype.itemsize:
-                self.held += os.pwrite(self.file.fileno(), bytes(_RESERVED_AT_ONCE), self.held)
+        elif (more := count * dtype.itemsize - self.held) > 0:
+            with explaining() as folder:  # On a full disk, touching a hole would kill the process.
+                if sys.platform == "linux":
+                    os.posix_fallocate(self.file.fileno(), self.held, more)
+                elif shutil.disk_usage(folder).free < 2 * more:
+                    raise OSError("the disk is nearly full")
+            self.held += more
         return np.ndarray(count, dtype, self)
 
 
@@ -111,7 +114,7 @@ def enlarged(rows: NDArray[Any], used: int, count: int) -> NDArray[Any]:
     mapping: object = rows.base
     size = count * rows.itemsize
     if isinstance(mapping, _Mapping):
-        if mapping.file and size > len(mapping) - _RESERVED_AT_ONCE:
+        if mapping.file and size > len(mapping):
             mapping = _Mapping.on_disk(size, mapping)
         if mapping.file or _in_memory() - mapping.held + 3 * size <= BUDGET:
             return mapping.array(count, rows.dtype, used)

@@ -103,7 +103,6 @@ def on_disk(monkeypatch):
     for name, value in {"BUDGET": 60_000, "INDEX_BUDGET": 0, "SMALL": 1000}.items():
         monkeypatch.setattr(scratch, name, value)
     monkeypatch.setattr("tagreuse_state.compiled.table.SMALL", 1000)
-    monkeypatch.setattr(scratch, "_RESERVED_AT_ONCE", 4096)
 
 
 def test_tables_on_disk_give_the_same(changes, request, tmp_path):
@@ -134,7 +133,8 @@ def test_a_full_disk_is_an_error_that_loses_nothing(on_disk, tmp_path, monkeypat
 
     with Recommender(tmp_path) as tagger, monkeypatch.context() as patch:
         tagger.learn("ann", "r", ["kept"])
-        patch.setattr(os, "pwrite", full)
+        patch.setattr(os, "posix_fallocate", full, raising=False)
+        patch.setattr("shutil.disk_usage", full)
         with pytest.raises(TagreuseError, match=r"scratch file in .* No space left"):
             tagger.learn_from("sim:demo:scale=0.1")
     with Recommender(tmp_path) as tagger:
