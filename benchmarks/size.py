@@ -42,10 +42,8 @@ def bounded(work: str, usage: Usage, file: Path) -> Row:
 
 
 def restarted(work: str, began: float) -> Row:
-    seconds = time.perf_counter() - began
-    return Row(
-        f"{work}, to its first suggestion", f"{seconds:.1f} s", "", None, "10 s", seconds <= 10
-    )
+    work, seconds = f"{work}, to its first suggestion", time.perf_counter() - began
+    return Row(work, f"{seconds:.1f} s", "", None, "10 s", seconds <= 10)
 
 
 def evaluating(files: list[Path], algorithms: str) -> Iterator[Row]:

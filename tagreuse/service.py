@@ -52,6 +52,8 @@ class FolderBackend:
         self._names: set[str] = set()
         self._runs: dict[str, Run] = {}
         """Those that are open."""
+        self._unopenable: dict[str, str] = {}
+        """Why runs have failed to open, since one last did."""
         self._waiting: dict[str, _Write] = {}
         """By run: its next write."""
         self._rejects = 0
@@ -71,7 +73,8 @@ class FolderBackend:
     def health(self) -> dict[str, Any]:
         stopped = {name: run.failure for name, run in self._runs.items() if run.failure}
         failing = any(not self._runs[name].blames_plugin for name in stopped)
-        return {"status": "failing" if failing else "ok", "runs": [*self._runs], "stopped": stopped}
+        status = "failing" if failing or self._unopenable else "ok"
+        return {"status": status, "runs": [*self._runs], "stopped": stopped | self._unopenable}
 
     async def runs(self) -> list[dict[str, Any]]:
         names = [it for it in self._listed() if not (self._root / it / HALF_BUILT).exists()]
@@ -156,8 +159,12 @@ class FolderBackend:
             if len(self._names) >= MAX_RUNS:
                 raise Refusal(409, f"posts create no more runs once there are {MAX_RUNS:,}")
         try:
-            return self._open(name)
+            run, self._unopenable = self._open(name), {}
+            return run
         except (TagreuseError, OSError) as error:
+            if not isinstance(error, HalfBuilt) and name not in self._unopenable:
+                log.error(f"{name}: {error}")
+                self._unopenable[name] = str(error)
             raise Refusal(503, str(error)) from error
 
     def _listed(self) -> list[str]:
@@ -171,13 +178,17 @@ class FolderBackend:
                 sound, key=lambda it: dispensability(sound[it].used_at, sound[it].note.steps)
             )
             self._commit(idlest)
-            self._runs.pop(idlest).close()
+            try:
+                self._runs.pop(idlest).close()
+            except TagreuseError as error:  # It had saved everything.
+                log.error(f"{idlest}: {error}")
         run = self._runs[name] = self._open_run(self._root / name)
         self._names.add(name)
         suggestions.warm_up(run.engine)
         if missing := [it.name for it in run.engine.plugged_in if it.plugin is None]:
             run.failure, run.blames_plugin = f"the run needs --plugin for {missing[0]}", True
             log.error(f"{name}: {run.failure}")
+            run.close()
         run.engine.tally()  # The first one sums every scored post.
         return run
 

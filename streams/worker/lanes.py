@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from functools import partial
 from typing import Protocol, TypeVar
 
 from streams.monitoring import Monitor
@@ -27,6 +28,7 @@ _MOVING_AT_ONCE = 3
 _TURN_SECONDS = 1
 """A busy lane keeps its place at least this long."""
 _PATIENCE_SECONDS = 5
+_MOST_UNINDEXED = 50_000
 
 
 class Owner(Protocol):
@@ -44,7 +46,7 @@ class Lane:
         self.shard, self._owner, self._places = shard, owner, places
         self.used_at = time.monotonic()
         self.opened_at: float | None = None
-        self.leaving = False
+        self.leaving = self._wants_index = False
         self.closed = asyncio.Event()
         self._stirred = asyncio.Event()
         self._steady = asyncio.Lock()
@@ -69,15 +71,18 @@ class Lane:
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[Engine | None]:
         """Between two slices. There is none if it has stopped, is leaving, or is slow to open."""
-        self.used_at = asked_at = time.monotonic()
-        while not (self.opened_at or self.leaving):
-            if time.monotonic() > asked_at + _PATIENCE_SECONDS:
-                break
+        self.used_at, shard = time.monotonic(), self.shard
+        if not self.opened_at or self.used_at < self.opened_at + _TURN_SECONDS / 10:
             self._places.ask(self, first=True)
-            await asyncio.sleep(0.002)
+            await self._until(lambda: self.opened_at, _PATIENCE_SECONDS)
+            await self._until(lambda: not shard.busy, _TURN_SECONDS)  # It came while it was closed.
+        if self._is_unindexed:
+            self._wants_index = True
+            self.stir()
+            await self._until(lambda: not self._wants_index, _PATIENCE_SECONDS)
         async with self._steady:
-            state = self.shard.state
-            yield state.engine if state and self.opened_at and not self.leaving else None
+            ready = self.opened_at and not (self.leaving or self._wants_index)
+            yield shard.state.engine if shard.state and ready else None
 
     async def work(self) -> None:
         shard, in_thread = self.shard, self._places.in_thread
@@ -88,7 +93,13 @@ class Lane:
         writing = asyncio.ensure_future(asyncio.sleep(0))
         while not (self.leaving or shard.error):
             self._stirred.clear()
-            if not (shard.busy and self._owner.active):
+            if self._wants_index and (state := shard.state):
+                async with self._steady:
+                    await in_thread(
+                        partial(state.engine.suggester.index.catch_up, state.engine.state)
+                    )
+                self._wants_index = False
+            elif not (shard.busy and self._owner.active):
                 await self._rest()
             elif work := await in_thread(lambda: next(slices, None)):  # noqa: B023
                 async with self._steady:
@@ -108,6 +119,17 @@ class Lane:
         await self._announce()
         async with self._steady:
             await in_thread(shard.close)
+
+    @property
+    def _is_unindexed(self) -> bool:
+        """So far that a suggestion would keep every other run's requests waiting."""
+        engine = state.engine if self.opened_at and (state := self.shard.state) else None
+        return bool(engine and engine.suggester.index.lag(engine.state) > _MOST_UNINDEXED)
+
+    async def _until(self, condition: Callable[[], object], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not (condition() or self.leaving) and time.monotonic() < deadline:
+            await asyncio.sleep(0.002)
 
     @property
     def _has_news(self) -> bool:
@@ -174,7 +196,7 @@ class Places:
     def _able_to_leave(self) -> Iterator[Lane]:
         for lane in self._open:
             if lane.opened_at and not lane.leaving:
-                turn = _TURN_SECONDS if lane.shard.busy else 0.01  # A request is about to see it.
+                turn = _TURN_SECONDS if lane.shard.busy else 0.05  # A request is about to see it.
                 if time.monotonic() > lane.opened_at + turn:
                     yield lane
 

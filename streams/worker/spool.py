@@ -2,8 +2,11 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from tagreuse_state.compiled.scratch import DiskFull
 
 
 class Spooled(NamedTuple):
@@ -18,10 +21,14 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self._file, self._end = tempfile.TemporaryFile(dir=folder), 0  # noqa: SIM115
+        self._folder = folder
 
     def add(self, offset: int, value: bytes) -> Spooled:
-        self._file.write(value)
-        self._file.flush()
+        try:
+            self._file.write(value)
+            self._file.flush()
+        except OSError as error:
+            raise DiskFull(f"can't write in {self._folder}: {error.strerror}") from error
         self._end += len(value)
         return Spooled(offset, self._end - len(value), len(value))
 
@@ -33,4 +40,5 @@ class Spool:
             self._end = self._file.seek(self._file.truncate(0))
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # It would try a failed write again.
+            self._file.close()

@@ -300,7 +300,8 @@ class Scoring(Stage):
 
     def _stir(self) -> None:
         for shard in self.shards:
-            if shard.busy and not self.dropped:
+            deleted = self.worker.registry.has_deleted(shard.name, shard.run)
+            if shard.busy and not (deleted or self.dropped):
                 self.lane(shard).stir()
 
     async def _drop(self, partition: Partition, shard: Shard) -> None:

@@ -100,12 +100,12 @@ class Index:
     def for_question(
         self, state: Folksonomy, title: str, prefix: str, given: TagRows, k: int
     ) -> Clues:
-        self._catch_up(state, 0, 0, _NO_TITLES)
+        self.catch_up(state)
         return self.blank(Texts.of([title]), as_typed(prefix), given, k)
 
     def for_posts(self, state: Folksonomy, posts: Posts, k: int) -> Clues:
         """With room to add each of the posts, once it has been asked about."""
-        self._catch_up(state, len(posts), int(posts.sizes.sum()), posts.titles)
+        self.catch_up(state, len(posts), int(posts.sizes.sum()), posts.titles)
         return self.blank(posts.titles, as_typed(""), NO_TAGS, k)
 
     def blank(self, titles: Texts, typed: Bytes, given: TagRows, k: int) -> Clues:
@@ -125,7 +125,14 @@ class Index:
             self._scratch,
         )
 
-    def _catch_up(self, state: Folksonomy, posts: int, tags: int, titles: Texts) -> None:
+    def lag(self, state: Folksonomy) -> int:
+        """The posts that the next question would have to index first."""
+        return used(state.posts) - used(self._postings.posts)
+
+    def catch_up(
+        self, state: Folksonomy, posts: int = 0, tags: int = 0, titles: Texts = _NO_TITLES
+    ) -> None:
+        """And make room for this much more."""
         postings = self._postings = self._postings.caught_up(state, self._with_titles)
         if posts or used(postings.tags) < used(state.tags):
             self._postings = postings.with_room(state, posts, tags, titles)

@@ -86,6 +86,17 @@ def test_edits_leave_a_run_within_twice_a_fresh_one(tmp_path, kind):
     assert disk(tmp_path) < 3 * size(engine) + 500_000
 
 
+def test_edits_leave_no_chain_of_deleted_posts_on_a_resource(monkeypatch):
+    monkeypatch.setattr(Ledger, "is_due", lambda *_: False)
+    engine = after([Post(f"u{n % 3}", "r", ["a"], n) for n in range(300)], DEFAULT)
+    tables, chain = engine.models[0].tables, []
+    post = tables["resources"].rows["latest_post"][1]
+    while post:
+        chain.append(post)
+        post = tables["posts"].rows["previous"][post]
+    assert chain == [300, 299, 298]
+
+
 def test_a_purge_gives_back_what_erased_posts_took(tmp_path):
     kept = [Post(f"u{n}", f"r{n}", [f"t{n}"], 1.0) for n in range(5000)]
     hers = [Post("ann", f"hers{n}", [f"her{n}"], 1.0) for n in range(1000)]

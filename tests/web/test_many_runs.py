@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tagreuse import Recommender
 from tests.streams.rig import eventually
 from tests.web.service import Client, Service
 
@@ -83,3 +84,22 @@ def test_a_live_run_does_not_wait_for_a_replay_on_its_partition(rig):
     assert json.loads(rig.run("runs", "--json"))["runs"][0]["applied"] == 0
     plugin.with_name("go").touch()
     assert rig.watch("slow")["status"] == "finished"
+
+
+@pytest.mark.broker
+def test_a_run_that_is_deleted_with_a_backlog_goes(rig):
+    rig.run("replay", "sim:lastfm", "--run=slow", "--protocol=all", "--algorithms=pitf:draws=9999")
+    worker = rig.worker().wait()
+    rig.wait_for("slow", lambda report: report["position"])
+    rig.run("runs", "delete", "slow")
+    eventually(lambda: not list(worker.folder.glob("*/*/*-slow")), 60)
+    eventually(lambda: not worker.gauge("tagreuse_lag_records"), 60)
+
+
+def test_a_run_that_cannot_be_opened_shows_in_health(tmp_path):
+    with Service(tmp_path / "state") as service, Recommender(service.state / "taken"):
+        taken = Client(service.url, "taken")
+        assert taken.request("GET", "suggest").status_code == 503
+        assert "taken" in taken.request("GET", "/health").json()["stopped"]
+        Client(service.url).post("ann", "r", "a")
+        assert taken.get("/health").ok

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.features import OF_OCCASION, OF_TAG
-from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAGS_READ
+from tagreuse_state.algorithms.adaptive.memory import RESOURCE_POSTS_READ, SHORTLIST, TAGS_READ
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.memory.candidates import Candidates
@@ -15,7 +15,6 @@ from tagreuse_state.memory.words import LONGEST_PHRASE, MAX_WORDS
 MAX_CANDIDATES = 512
 POSTS_READ = 100
 """The user's older posts count only through their totals."""
-RESOURCE_POSTS_READ = 48
 GIVEN_FOLLOWED = 4
 POSTS_COMPARED = 40
 WORDING_SLOTS = 1024

@@ -29,6 +29,7 @@ from tagreuse_state.posts import PRIVATE
 SHORTLIST = 16
 TAGS_READ = 24
 """How many of one post's tags are read where the cost would otherwise multiply."""
+RESOURCE_POSTS_READ = 48
 TAG_WORDS = 4
 _HEAT_POSTS = 500
 
@@ -130,10 +131,22 @@ def note_habits(state: Folksonomy, memory: Memory, number: int) -> None:
         edit(memory.everyone, 1).clock += 1
         resource = edit(memory.resources, post.resource)
         notes.previous, resource.latest_post = resource.latest_post, number
+        if state.posts.head.wiped:
+            _unchain_deleted(state.posts, memory.posts, number)
         for place in range(SHORTLIST):
             tag = resource.tags[place]
             if tag and not pair_row(state.user_tags, post.user, tag).public_count:
                 edit(memory.tags, tag).shown += 1
+
+
+@inlined
+def _unchain_deleted(posts: Table, notes: Table, number: int) -> None:
+    """From the resource's latest posts, or each edit would make them slower to read."""
+    for _ in range(RESOURCE_POSTS_READ):
+        earlier = notes.rows[number].previous
+        while earlier and not posts.rows[earlier].size:
+            earlier = edit(notes, number).previous = notes.rows[earlier].previous
+        number = earlier
 
 
 @kernel

@@ -16,10 +16,10 @@ from tagreuse_state.algorithms.adaptive.evidence import (
     POPULAR,
     POSTS_COMPARED,
     RESOURCE,
-    RESOURCE_POSTS_READ,
     Evidence,
 )
 from tagreuse_state.algorithms.adaptive.memory import (
+    RESOURCE_POSTS_READ,
     SHORTLIST,
     TAGS_READ,
     Memory,
