@@ -76,10 +76,6 @@ def measure() -> Iterator[Row]:
             alone = bench.ours(large, algorithm).seconds
             yield compare(f"`{algorithm}` alone", alone, usage and usage.seconds, "s", 3)
 
-        alone = bench.ours(large, "folkrank", repeats=1).seconds
-        yield Row(
-            "`folkrank`, 1.45M simulated posts", f"{alone:.0f} s", target="finishes", met=True
-        )
         for dataset in "ml-10m", "lastfm-2k":
             name = bench.convert(real_data(dataset), dataset)
             usage = bench.theirs(name, "folkrank")
