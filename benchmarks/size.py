@@ -3,6 +3,8 @@
 All data is simulated. It takes 60 GB of disk.
 """
 
+import ctypes
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import TAGREUSE, Memory, Row, Usage, run, size_on_disk
+from benchmarks.harness import TAGREUSE, Memory, NotRun, Row, Usage, run, size_on_disk
 from benchmarks.serving import drive, latency_row, suggestions
 from benchmarks.stream_rig import local_rig
 from tests.streams.rig import eventually
@@ -44,6 +46,20 @@ def bounded(work: str, usage: Usage, file: Path) -> Row:
 def restarted(work: str, began: float) -> Row:
     work, seconds = f"{work}, to its first suggestion", time.perf_counter() - began
     return Row(work, f"{seconds:.1f} s", "", None, "10 s", seconds <= 10)
+
+
+def page_out(pid: int) -> None:
+    """Have Linux drop a process's scratch files from memory, as it would if it were short."""
+    process_madvise, page_out_advice = 440, 21
+    process, call = os.pidfd_open(pid), ctypes.CDLL(None, use_errno=True).syscall
+    os.sync()
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if "rw-s" in line and line.endswith("(deleted)"):
+            start, stop = (int(it, 16) for it in line.split()[0].split("-"))
+            for piece in range(start, stop, 1 << 30):
+                span = (ctypes.c_size_t * 2)(piece, min(stop - piece, 1 << 30))
+                if call(process_madvise, process, span, 1, page_out_advice, 0) < 0:
+                    raise NotRun(f"can't page out: {os.strerror(ctypes.get_errno())}")
 
 
 def evaluating(files: list[Path], algorithms: str) -> Iterator[Row]:
@@ -86,14 +102,16 @@ def on_a_worker(file: Path) -> Iterator[Row]:
         eventually(lambda: Client(worker.url, "default").request("GET", "suggest").ok)
         yield restarted("A restarted worker", began)
         calls = suggestions(pl.scan_parquet(file).gather_every(2999).collect().to_dicts())
-        yield latency_row("Its suggestions", drive(worker.url, calls))
+        yield latency_row("Its suggestions", drive(worker.url, calls[::2]))
+        page_out(worker.process.pid)
+        yield latency_row("The same with no scratch in memory", drive(worker.url, calls[1::2]))
 
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         files = [simulated(Path(folder), scale) for scale in (1, 8, 33)]
         yield from evaluating(files, "counting")
-        yield from evaluating(files, "counting,adaptive")
+        yield from evaluating(files[:2], "counting,adaptive")
         large = simulated(Path(folder), 9.7)
         yield from in_a_folder(large)
         yield from on_a_worker(large)

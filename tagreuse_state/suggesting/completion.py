@@ -46,7 +46,7 @@ class Blocks(NamedTuple):
     def with_room(self, tags: int) -> "Blocks":
         if tags <= len(self.adopters):
             return self
-        more = tags // _BLOCK + 1
+        more = (tags + tags // 8) // _BLOCK + 1 - len(self.ceilings)
         return self._replace(
             holders=np.pad(self.holders, ((0, 0), (0, more))),
             ceilings=np.pad(self.ceilings, (0, more)),

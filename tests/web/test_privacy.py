@@ -164,3 +164,19 @@ def test_a_private_use_keeps_nothing_of_a_tag_that_was_edited_away():
         return tagger.suggest("u1", "r3", time=300)
 
     assert answer([f"t{number}" for number in range(30)]) == answer(["other"])
+
+
+def test_a_rare_partner_of_a_much_used_tag_changes_no_candidate():
+    def offered(secret):
+        tagger, draw = Recommender(), random.Random(0)
+        partners = [f"t{int(40 * draw.random() ** 2)}" for _ in range(1200)]
+        posts = [(f"u{n % 50}", ["hub", partner]) for n, partner in enumerate(partners)]
+        posts += [(f"u{n % 50}", [f"popular{n // 50}"]) for n in range(50 * 20)]
+        posts += [("ann", ["hub", *secret])] * 200
+        tagger.apply(
+            {"user": user, "resource": f"r{n}", "tags": tags, "time": n}
+            for n, (user, tags) in enumerate(posts)
+        )
+        return {it.tag for it in tagger.suggest("bob", given=["hub"], k=100) if it.score}
+
+    assert offered(["rare"]) == offered([]) >= {"t0", "t1", "t2"}
