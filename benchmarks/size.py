@@ -8,12 +8,13 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import TAGREUSE, Memory, NotRun, Row, Usage, run, size_on_disk
-from benchmarks.serving import drive, latency_row, suggestions
+from benchmarks.harness import TAGREUSE, Memory, NotRun, Row, Usage, run, size_on_disk, timed
+from benchmarks.serving import latency_row, questions
 from benchmarks.stream_rig import local_rig
 from tests.streams.rig import eventually
 from tests.web.service import Client, Service
@@ -62,6 +63,15 @@ def page_out(pid: int) -> None:
                     raise NotRun(f"can't page out: {os.strerror(ctypes.get_errno())}")
 
 
+def warm_and_cold(service: Service, file: Path) -> Iterator[Row]:
+    """One question at a time, and none twice."""
+    posts = pl.scan_parquet(file).gather_every(posts_in(file) // 600).collect().to_dicts()
+    client = Client(service.url, "default")
+    for work, asked in ("Its suggestions", posts[::2]), ("With no scratch in memory", posts[1::2]):
+        yield latency_row(work, [timed(partial(client.tags, **it)) for it in questions(asked)])
+        page_out(service.process.pid)
+
+
 def evaluating(files: list[Path], algorithms: str) -> Iterator[Row]:
     for file in files:
         usage = run([*TAGREUSE, "evaluate", file, "--algorithms", algorithms])
@@ -79,6 +89,7 @@ def in_a_folder(file: Path) -> Iterator[Row]:
             memory = Memory(service.process.pid)
             Client(service.url, "default").tags(user="u1")
             yield restarted("`serve`", began)
+            yield from warm_and_cold(service, file)
             for command in "backup", "export":
                 usage = run([*TAGREUSE, command, "--url", service.url, "--out", out])
                 yield bounded(f"`{command} --url`", usage, file)
@@ -101,10 +112,6 @@ def on_a_worker(file: Path) -> Iterator[Row]:
         eventually(lambda: worker.health()["status"] == "ok")
         eventually(lambda: Client(worker.url, "default").request("GET", "suggest").ok)
         yield restarted("A restarted worker", began)
-        calls = suggestions(pl.scan_parquet(file).gather_every(2999).collect().to_dicts())
-        yield latency_row("Its suggestions", drive(worker.url, calls[::2]))
-        page_out(worker.process.pid)
-        yield latency_row("The same with no scratch in memory", drive(worker.url, calls[1::2]))
 
 
 def measure() -> Iterator[Row]:
