@@ -11,7 +11,7 @@ from tagreuse.evaluating import threaded
 from tagreuse_state.algorithms import COUNTING, DEFAULT_ALGORITHMS
 from tagreuse_state.changes import Post
 from tagreuse_state.engine import Engine
-from tagreuse_state.posts import Posts
+from tagreuse_state.posts import SCORED, Posts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings, Split
 from tests.research.helpers import SMALL
@@ -26,6 +26,7 @@ def test_a_team_ranks_and_counts_as_one_engine_does_despite_edits(shards):
             for time in range(1500)
         ]
     )
+    posts.columns.flags[:] = SCORED  # As a dataset's are. Live edits would renumber the rows.
     one, several, ones, theirs = Engine(settings), threaded.ThreadedEngine(settings, shards), [], []
     one.process(posts, ones.append)
     for start, stop in (0, 1), (1, 2), (2, 700), (700, 1500):
