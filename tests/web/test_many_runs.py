@@ -3,6 +3,7 @@
 import json
 import resource
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,14 @@ from tests.streams.rig import eventually
 from tests.web.service import Client, Service
 
 RUNS, FILES = 40, 256
+
+
+class Patient(Client):
+    """It asks again after a 503, as an app should: opening runs can keep a slow disk busy."""
+
+    def request(self, *arguments, **options):
+        ask = partial(super().request, *arguments, **options)
+        return eventually(lambda: [it for it in [ask()] if it.status_code != 503])[0]
 
 
 def limit_files(program):
@@ -23,7 +32,7 @@ def fill(url, at_once):
         for turn in range(3):
             client.post("ann", f"r{turn}", f"{client.run}.{turn}")
 
-    clients = [Client(url, f"team{number}", at_once=at_once) for number in range(RUNS)]
+    clients = [Patient(url, f"team{number}", at_once=at_once) for number in range(RUNS)]
     with ThreadPoolExecutor(RUNS) as pool:
         list(pool.map(post, clients))
 
@@ -32,8 +41,7 @@ def assert_whole(url):
     listed = Client(url).get("/runs").json()["runs"]
     assert len(listed) == RUNS
     for run in listed:
-        client = Client(url, run["run"])
-        eventually(lambda: client.request("GET", "suggest").ok)  # noqa: B023
+        client = Patient(url, run["run"])
         assert sorted(client.tags(user="ann")) == [f"{client.run}.{turn}" for turn in range(3)]
 
 
