@@ -42,7 +42,6 @@ _MENTIONS_READ = 48
 """Of each word: this many of the user's own, and as many of other people's."""
 _MENTIONS_SEARCHED = 4096
 _POSTS_SAMPLED = 4
-_MANY_POSTS = 1000
 
 
 @kernel
@@ -91,8 +90,7 @@ def reread(
         lists[POPULAR].tags[place] = tag
         case.clock += state.tags.rows[tag].posts - own_tag(state, case, tag).public_count
     for place in range(min(case.given, GIVEN_FOLLOWED)):
-        tag = evidence.candidates.tags[place]
-        _list_partners(state, memory.tags.rows[tag], case, tag, lists[FIRST_GIVEN + place])
+        _list_partners(state, case, evidence.candidates.tags[place], lists[FIRST_GIVEN + place])
     for index in range(len(title)):
         _list_followers(
             state, memory, clues, title[index].hash, evidence, lists[FIRST_WORD + index]
@@ -187,26 +185,13 @@ def _list_resource(
 
 
 @kernel
-def _list_partners(state: Folksonomy, near: Row, case: Row, tag: int, into: Row) -> None:
-    """A much used tag has too many to read, and its shortlist, `near`, will do if none is rare.
-
-    Which of its weakest are listed could tell which way was taken, so those are left out.
-    """
+def _list_partners(state: Folksonomy, case: Row, tag: int, into: Row) -> None:
     _empty(into)
-    much_used = is_shared(state, case, tag) and state.tags.rows[tag].posts >= _MANY_POSTS
-    as_listed = much_used
-    for partner in near.tags:
-        as_listed &= is_shared(state, case, partner)
-    if as_listed:
-        _copy(near, 0, into)
-    row = state.tags.rows[tag].latest_pair * (is_shared(state, case, tag) and not as_listed)
+    row = state.tags.rows[tag].latest_pair * is_shared(state, case, tag)
     while row:
         partner, together, row = follow_pair(state.tag_pairs, row, tag)
         if is_shared(state, case, partner):
             _keep(into, partner, together)
-    weakest = into.counts[place_in(into.tags, into.counts, -1)]
-    for place in range(SHORTLIST * much_used):
-        into.tags[place] *= into.counts[place] > weakest
 
 
 @kernel
