@@ -319,7 +319,7 @@ def _create_models(settings: Settings) -> Iterator[Model]:
     by_class: dict[str, dict[int, Choice]] = {}
     for column, choice in enumerate(settings.choices):
         by_class.setdefault(choice.algorithm.model, {})[column] = choice
-    # Sorted, so that the order in which algorithms are listed needs no new compilation.
+    # Stored tables are named by a model's place in this order.
     for path, columns in sorted(by_class.items()):
         model: type[Model] = pkgutil.resolve_name(f"tagreuse_state.algorithms.{path}")
         yield from model.create(columns, settings.split.seed)
@@ -329,7 +329,7 @@ def _create_models(settings: Settings) -> Iterator[Model]:
 
 def warm_up(min_people: int = 0) -> Engine:
     """Compile, or load from the cache, what a run with the default settings needs."""
-    posts = [Post("user", "resource", [tag], 0.0) for tag in ("first", "edited")]
+    posts = [Post("user", "resource", [tag], 0.0, title=tag) for tag in ("first", "edited")]
     engine = Engine(Settings(min_people=min_people))
     engine.apply(posts)
     engine.compact()

@@ -1,24 +1,25 @@
 """The compiled predict-then-update loop."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry, visit_each
+from tagreuse_state.compiled.binding import Bound, bound, visit
+from tagreuse_state.compiled.bundles import by_value
+from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import record, remember, share, time_of
 from tagreuse_state.memory.lookahead import POSTS_AHEAD, Guesses, look_ahead
 from tagreuse_state.memory.names import intern
 from tagreuse_state.posts import HELD_OUT, SCORED, Columns
-from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.ranking import NO_TAGS, Query, Rankings
 
 Visitors = tuple[tuple[Any, ...], ...]
 
 
+@by_value
 class Step(NamedTuple):
     """One post's turn."""
 
@@ -29,6 +30,7 @@ class Step(NamedTuple):
     """Its place in the batch."""
     slot: int
     """Its place in the rankings, or -1 if it isn't scored here."""
+    rankings: Rankings
 
 
 def advance(
@@ -43,14 +45,14 @@ def advance(
 
     Return where it stopped, how many of the rankings it filled, and the post to be replaced, or 0.
     """
-    loop = _compiled(tuple(type(visitor).__module__ for visitor in visitors))
-    scratch = Guesses.for_batch(batch), np.zeros(0, np.int32)
-    return loop(state, visitors, batch, shard, start, rankings, *scratch)
+    rows = bound(visitors, state, Step(Query(0, 0, 0.0, NO_TAGS, 0, 0), 0, 0, 0, rankings))
+    return _advance(state, rows, batch, shard, start, rankings, Guesses.for_batch(batch), NO_TAGS)
 
 
+@entry
 def _advance(
     state: Folksonomy,
-    visitors: Visitors,
+    visitors: Bound,
     batch: Columns,
     shard: tuple[int, int],
     start: int,
@@ -81,14 +83,10 @@ def _advance(
             about.history = state.users.rows[user].posts
             about.resource_posts = state.resources.rows[resource].posts
         query = Query(user, resource, time_of(state.assignments, post), no_tags, 0, 0)
-        visit_each(visitors, state, Step(query, number, index, slot), rankings)
+        for visitor in range(len(visitors)):
+            visit(visitors[visitor], state, Step(query, number, index, slot, rankings))
 
         if learned:
             remember(state, number)
             share(state, number, 1)
     return len(batch.times), slots, 0
-
-
-@functools.cache
-def _compiled(modules: tuple[str, ...]) -> Callable[..., tuple[int, int, int]]:
-    return entry(_advance, reaches=modules)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.compiled.bundles import by_value
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Rows, Table
 
 NOT_OFFERED = -np.inf
+NO_TAGS = np.zeros(0, np.int32)
 _TIE = 1e-12
 POPULARITY = np.dtype([("posts", "i4"), ("first_use", "i4")])
 """All that `select_best` reads of a tag, so that anything with such `rows` can stand for tags."""
@@ -24,6 +26,7 @@ SCORED_POST = np.dtype(
 )
 
 
+@by_value
 class Query(NamedTuple):
     """Rows of the folksonomy, with 0 for an unknown one. It holds nothing of the answer."""
 

@@ -27,7 +27,7 @@ from tagreuse_state.memory.candidates import (
 )
 from tagreuse_state.memory.folksonomy import FOLD_TERMS, Folksonomy
 from tagreuse_state.posts import Posts
-from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.ranking import NOT_OFFERED, Query, select_best
 from tagreuse_state.suggesting.clues import Clues, offer, query_of
 from tagreuse_state.suggesting.question import Question
 
@@ -170,7 +170,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         factors = self.factors
@@ -180,7 +180,9 @@ class _Visitor(NamedTuple):
             at = step.slot, variant.column
             if variant.formula == MP:
                 counted = state.posts.rows[step.post].first_assignment
-                list_leaders(state, self.leaders, counted, rankings.tags[at], rankings.scores[at])
+                list_leaders(
+                    state, self.leaders, counted, step.rankings.tags[at], step.rankings.scores[at]
+                )
                 continue
             if not gathered:
                 gathered = True
@@ -194,8 +196,8 @@ class _Visitor(NamedTuple):
                 factors.candidates.tags[:ranked],
                 factors.scores,
                 variant.formula in _TIES_BY_POPULARITY,
-                rankings.tags[at],
-                rankings.scores[at],
+                step.rankings.tags[at],
+                step.rankings.scores[at],
             )
         clear(factors.candidates)
 
@@ -217,7 +219,7 @@ class _Answerer(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Answerer", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Answerer", state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         query, candidates, scores = (
@@ -226,7 +228,10 @@ class _Answerer(NamedTuple):
             self.factors.scores,
         )
         if self.variant.formula == MP:
-            counted, wanted = state.posts.rows[step.post].first_assignment, rankings.tags.shape[2]
+            counted, wanted = (
+                state.posts.rows[step.post].first_assignment,
+                step.rankings.tags.shape[2],
+            )
             ranked = score_leaders(state, query, self.leaders, counted, wanted, candidates, scores)
         else:
             ranked = _score_one(state, query, self.variant, self.factors)

@@ -72,8 +72,8 @@ class Model:
     def visitor(self, state: Folksonomy, posts: Posts) -> tuple[Any, ...] | None:
         """What the compiled loop is to call for each of these posts.
 
-        That is a NamedTuple of arrays and tables, with a static kernel `visit(self, state, step,
-        rankings)`. It is called when the post has been recorded but not yet counted.
+        That is a NamedTuple of arrays and tables, with a static kernel `visit(self, state, step)`.
+        It is called when the post has been recorded but not yet counted.
         """
         return None
 

@@ -23,7 +23,7 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.memory.threshold import is_shared, shows
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
-from tagreuse_state.ranking import POPULARITY, Query, Rankings, select_best
+from tagreuse_state.ranking import POPULARITY, Query, select_best
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -56,8 +56,8 @@ class _Scratch(NamedTuple):
     other_context: Context
     sums: NDArray[np.float64]
     """By user: the product with the profile, and the sum of squares. It is zero between uses."""
-    voters: tuple[_Voters, _Voters]
-    """For being by a similar user, and for being on a similar resource."""
+    by_similar_users: _Voters
+    on_similar_resources: _Voters
     nearest: NDArray[np.int32]
     weights: NDArray[np.float64]
     candidates: Candidates
@@ -73,7 +73,8 @@ class _Scratch(NamedTuple):
             Context.for_tags(tags),
             Context.for_tags(tags),
             np.zeros((len(state.users.rows), 2)),
-            (_Voters.up_to(len(state.users.rows)), _Voters.up_to(resources)),
+            _Voters.up_to(len(state.users.rows)),
+            _Voters.up_to(resources),
             np.zeros(neighbours, np.int32),
             np.zeros(neighbours),
             Candidates.for_tags(tags),
@@ -127,7 +128,7 @@ def _cosine(user: int, own_squares: float, sums: NDArray[np.float64]) -> float:
 @kernel
 def _compare_users(state: Folksonomy, query: Query, scratch: _Scratch) -> None:
     """List the resource's posts by others, with the cosine of their tag counts and the user's."""
-    voters, number = scratch.voters[0], scratch.latest[query.resource]
+    voters, number = scratch.by_similar_users, scratch.latest[query.resource]
     own_squares = _set_profile(state, query.user, 1, scratch.profile)
     while number:
         post = state.posts.rows[number]
@@ -172,7 +173,7 @@ def _compare_resources(state: Folksonomy, query: Query, scratch: _Scratch) -> No
                 both += scratch.profile[tag]
             if both:
                 either = ours.head.listed + theirs.head.listed - both
-                _enlist(scratch.voters[1], number, both / either)
+                _enlist(scratch.on_similar_resources, number, both / either)
         number = post.previous
     for tag in ours.tags[: ours.head.listed]:
         scratch.profile[tag] = 0
@@ -193,7 +194,7 @@ def _vote(state: Folksonomy, query: Query, variant: Row, scratch: _Scratch) -> i
     """Leave the votes by candidate, and return how many candidates there are."""
     nearest, weights = scratch.nearest[: variant.neighbours], scratch.weights
     for kind in range(1 + variant.with_resources):
-        voters = scratch.voters[kind]
+        voters = scratch.on_similar_resources if kind else scratch.by_similar_users
         places = voters.places[: voters.head.listed]
         for rank in range(select_best(voters, places, voters.similarities, True, nearest, weights)):
             post = state.posts.rows[voters.rows[nearest[rank]].posts]
@@ -219,7 +220,7 @@ def _compare(
     state: Folksonomy, query: Query, before: int, with_resources: bool, scratch: _Scratch
 ) -> None:
     _chain(state, scratch, before)
-    scratch.voters[0].head.listed = scratch.voters[1].head.listed = 0
+    scratch.by_similar_users.head.listed = scratch.on_similar_resources.head.listed = 0
     _compare_users(state, query, scratch)
     if with_resources:
         _compare_resources(state, query, scratch)
@@ -238,7 +239,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         scratch = self.scratch
@@ -246,7 +247,7 @@ class _Visitor(NamedTuple):
         for variant in self.variants:
             tags = scratch.candidates.tags[: _vote(state, step.query, variant, scratch)]
             at = step.slot, variant.column
-            best = rankings.tags[at], rankings.scores[at]
+            best = step.rankings.tags[at], step.rankings.scores[at]
             select_best(state.tags, tags, scratch.votes, variant.with_resources, *best)
 
 

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. Every use of numba's private names is here.
+"""How kernels are compiled and cached. Only this and `linking` use numba's private names.
 
 Kernels run without numba's reference counting, which would cost more than the work itself on
 state made of dozens of arrays. So they can't allocate: Python makes room and hands them scratch.
@@ -9,14 +9,14 @@ import hashlib
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import intrinsic
 
+from tagreuse_state.compiled.linking import EntryCompiler, KernelCompiler
 from tagreuse_state.files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,7 +30,9 @@ _NUMBA_CONFIG = threading.Lock()
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that only other kernels call."""
     no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**_OPTIONS | no_wrappers | options)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS | no_wrappers | options)(
+        function
+    )
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widen, args)), keywords)
     return cast(Function, compiled)
@@ -55,18 +57,24 @@ def pasted(function: Function) -> Function:
     return kernel(function, inline="always")
 
 
-def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) -> Function:
+def entry(function: Function, *, reaches: type | None = None, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk.
 
     numba notices changes to a function's own file only, so the cache folder is named after every
-    module that the function imports or `reaches`. It lies outside the install, which may be
-    read-only.
+    module that is imported by the function, or by a class that it `reaches`. It lies outside the
+    install, which may be read-only.
     """
-    sources = sorted(set().union(*map(_sources, [function.__module__, *reaches])))
-    code = b"".join(path.read_bytes() for path in sources)
+    sources = sorted(_sources(function.__module__) | _sources((reaches or function).__module__))
+    code = b"".join(map(_read, sources)) + str(reaches).encode()
     digest = hashlib.sha256(code + b"checked" * bool(numba.config.BOUNDSCHECK)).hexdigest()
     root = _cache_root()
-    compiler = numba.njit(cache=bool(root), nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)
+    compiler = numba.njit(
+        pipeline_class=EntryCompiler,
+        cache=bool(root),
+        nogil=True,
+        no_cfunc_wrapper=True,
+        **_OPTIONS | options,
+    )
     with _NUMBA_CONFIG:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(Path(root or "", digest[:16]))
@@ -80,24 +88,7 @@ def entry(function: Function, *, reaches: Iterable[str] = (), **options: Any) ->
     return cast(Function, compiled)
 
 
-def _unroll_visits(typer: Any, visitors: Any, state: Any, step: Any, rankings: Any) -> Any:
-    shared = state, step, rankings
-    visits = [typer.resolve_value_type(visitor.instance_class.visit) for visitor in visitors]
-    calls = [
-        (visit, typer.resolve_function_type(visit, (visitor, *shared), {}))
-        for visit, visitor in zip(visits, visitors, strict=True)
-    ]
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        for place, call in enumerate(calls):
-            visitor = builder.extract_value(arguments[0], place)
-            context.get_function(*call)(builder, (visitor, *arguments[1:]))
-
-    return numba.void(visitors, *shared), generate
-
-
-visit_each: Callable[[Any, Any, Any, Any], None] = intrinsic(_unroll_visits)
-"""Calls each visitor's `visit`. A kernel in between would have all their code compiled again."""
+_read = functools.cache(Path.read_bytes)
 
 
 @functools.cache

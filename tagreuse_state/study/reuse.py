@@ -28,7 +28,7 @@ from tagreuse_state.memory.candidates import Candidates, clear, include_own_tags
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import Posts
-from tagreuse_state.ranking import Query, Rankings
+from tagreuse_state.ranking import Query
 from tagreuse_state.study import FACTORS
 
 FREQUENCY, RECENCY, CONTEXT = range(len(FACTORS))
@@ -79,7 +79,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         user = state.users.rows[step.query.user]

@@ -20,7 +20,7 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.postings import Postings
 from tagreuse_state.memory.threshold import shows
 from tagreuse_state.posts import PRIVATE, Posts
-from tagreuse_state.ranking import POPULARITY, Query
+from tagreuse_state.ranking import NO_TAGS, POPULARITY, Query
 from tagreuse_state.suggesting.completion import (
     Blocks,
     TagRows,
@@ -31,7 +31,6 @@ from tagreuse_state.suggesting.completion import (
 )
 from tagreuse_state.suggesting.matching import SHORTEST_MISTYPED, Letters, as_typed, letters_of
 
-NO_TAGS = np.zeros(0, np.int32)
 OWN, SHARED = range(2)
 _SPARE_COMPLETIONS = 10
 """The algorithm gets this many more to choose from than were asked for."""

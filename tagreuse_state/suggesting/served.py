@@ -23,7 +23,7 @@ from tagreuse_state.memory.threshold import (
     public_posts,
 )
 from tagreuse_state.posts import Posts
-from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.ranking import NOT_OFFERED, Query, select_best
 from tagreuse_state.settings import Settings
 from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, Index, investigate
 from tagreuse_state.suggesting.completion import TagRows, completes
@@ -92,7 +92,7 @@ class _Asker(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Asker", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Asker", state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             user, resource, time, given = step.query[:4]
             query = Query(user, resource, time, given, self.clues.head.min_people, 0)
@@ -104,10 +104,12 @@ class _Lister(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Lister", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Lister", state: Folksonomy, step: Step) -> None:
         clues = self.clues
         if step.slot >= 0:
-            make_list(state, clues, rankings.tags[step.slot, -1], rankings.scores[step.slot, -1])
+            make_list(
+                state, clues, step.rankings.tags[step.slot, -1], step.rankings.scores[step.slot, -1]
+            )
         add_posts(state, clues.postings)
 
 

@@ -17,8 +17,8 @@ from tagreuse_state.limits import MIN_PEOPLE
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import look_up, text_of
 from tagreuse_state.posts import Texts
-from tagreuse_state.ranking import Query
-from tagreuse_state.suggesting.clues import NO_TAGS, Clues, investigate, offer
+from tagreuse_state.ranking import NO_TAGS, Query
+from tagreuse_state.suggesting.clues import Clues, investigate, offer
 from tagreuse_state.suggesting.completion import TagRows
 from tagreuse_state.suggesting.question import Answer, Question, Suggestion
 from tagreuse_state.suggesting.reasons import WORDING, reasons_for

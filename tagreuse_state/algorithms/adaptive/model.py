@@ -11,9 +11,11 @@ from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
 from tagreuse_state.algorithms.adaptive.features import INDISCREET
 from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_memory
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, forget, new_network
+from tagreuse_state.algorithms.adaptive.reading import Reader
 from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.steps import Answerer, Ranker, assess, recount
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
+from tagreuse_state.compiled.binding import bound
 from tagreuse_state.compiled.links import (
     Links,
     Numbers,
@@ -163,17 +165,16 @@ class Adaptive(Model):
         if len(self._evidence.candidates.places) < len(state.tags.rows):
             self._evidence = Evidence.for_tags(len(state.tags.rows))
             self._search = Search.for_tags(len(state.tags.rows))
+        wordings, heeded = self.lexicon.covering(state), self._heeded(contents)
+        reader = Reader(wordings, self._mentions, heeded, self._search, self._evidence)
         return Ranker(
             self.column,
             self.seed,
             self._memory,
             Network(*(self.tables[name] for name in Network._fields)),
-            self.lexicon.covering(state),
-            self._mentions,
-            self._heeded(contents),
-            self._search,
-            self._evidence,
+            *reader,
             self._discreet_pass if min_people > 1 else self._pass,
+            bound([reader] * any(len(it.data) for it in heeded), state, 0),
             np.zeros(TAGS_READ, np.int32),
             np.zeros(MAX_CANDIDATES, np.bool_),
             np.zeros((0, 0), np.int32),

@@ -1,6 +1,7 @@
 """What a post's words say: which tags they name, and which tags have followed them."""
 
 import math
+from typing import NamedTuple
 
 from tagreuse_state.algorithms.adaptive.ballots import vote
 from tagreuse_state.algorithms.adaptive.evidence import Evidence
@@ -19,9 +20,9 @@ from tagreuse_state.content.lexicon import (
 )
 from tagreuse_state.content.mentions import Mentions, latest_posts, look_up_terms
 from tagreuse_state.content.packing import POST_KEY
-from tagreuse_state.content.terms import place_of
+from tagreuse_state.content.terms import meaning_of, place_of
 from tagreuse_state.content.vectors import Bytes, vector_in
-from tagreuse_state.content.words import IN_ADDRESS, IN_TEXT, IN_TITLE, IS_HOST
+from tagreuse_state.content.words import IN_ADDRESS, IN_TEXT, IN_TITLE, IS_HOST, Contents
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.threshold import public_posts
 from tagreuse_state.ranking import NOT_OFFERED
@@ -32,8 +33,22 @@ _POSTS_PER_WORD = 16
 _LIKELY_FOLLOWER = 0.08
 
 
-@kernel
-def read(
+class Reader(NamedTuple):
+    wordings: Wordings
+    mentions: Mentions
+    contents: Contents
+    search: Search
+    evidence: Evidence
+
+    @staticmethod
+    @kernel
+    def visit(self: "Reader", state: Folksonomy, index: int) -> None:
+        meaning = meaning_of(self.contents, index)
+        _read(state, self.wordings, self.mentions, meaning, self.search, self.evidence)
+
+
+@inlined
+def _read(
     state: Folksonomy,
     wordings: Wordings,
     mentions: Mentions,

@@ -23,20 +23,20 @@ from tagreuse_state.algorithms.adaptive.memory import (
 )
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, learn, predict
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
-from tagreuse_state.algorithms.adaptive.reading import read
 from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.sources import recall, reread
-from tagreuse_state.compiled.jit import entry, inlined, kernel, pasted
+from tagreuse_state.compiled.binding import Bound, visit
+from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.table import edit, scramble
 from tagreuse_state.content.lexicon import Wordings, add_tags
 from tagreuse_state.content.mentions import Mentions, count_post
-from tagreuse_state.content.terms import meaning_of, read_terms
+from tagreuse_state.content.terms import read_terms
 from tagreuse_state.content.words import Contents
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import HELD_OUT, PRIVATE
-from tagreuse_state.ranking import Query, Rankings, select_best
+from tagreuse_state.ranking import Query, select_best
 from tagreuse_state.suggesting.clues import Clues, offer
 
 _EAGER_POSTS = 5000
@@ -57,13 +57,15 @@ class Ranker(NamedTuple):
     search: Search
     evidence: Evidence
     run: Pass
+    reader: Bound
+    """A `Reader`, unless these posts have no words."""
     typed: NDArray[np.int32]
     right: NDArray[np.bool_]
     no_completions: NDArray[np.int32]
 
     @staticmethod
-    @pasted
-    def visit(self: "Ranker", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    @kernel
+    def visit(self: "Ranker", state: Folksonomy, step: Step) -> None:
         memory, evidence, run = self.memory, self.evidence, self.run
         keep_pace(state, memory)
         add_tags(state.tags, state.tags.head.used, self.wordings)
@@ -96,7 +98,12 @@ class Ranker(NamedTuple):
             if turn == 0:
                 at = step.slot, self.column
                 select_best(
-                    state.tags, tags, run.chances, True, rankings.tags[at], rankings.scores[at]
+                    state.tags,
+                    tags,
+                    run.chances,
+                    True,
+                    step.rankings.tags[at],
+                    step.rankings.scores[at],
                 )
             elif len(tags):
                 right, credit = self.right[: len(tags)], edit(self.network.progress, 1).credit
@@ -115,14 +122,13 @@ class Ranker(NamedTuple):
             count(state, memory, step.post, 1, True)
 
 
-@pasted
+@kernel
 def _gather(ranker: Ranker, state: Folksonomy, index: int) -> None:
     """Complete the evidence of an open case, from its sources and its terms."""
     memory, evidence, wordings = ranker.memory, ranker.evidence, ranker.wordings
     propose_shared(state, memory, evidence)
     if ranker.search.terms.head.terms:
-        meaning = meaning_of(ranker.contents, index)
-        read(state, wordings, ranker.mentions, meaning, ranker.search, evidence)
+        visit(ranker.reader[0], state, index)
     measure_counts(state, memory, evidence)
     measure_others(memory, evidence)
     measure_history(state, memory, evidence)
@@ -165,8 +171,8 @@ class Answerer(NamedTuple):
     clues: Clues
 
     @staticmethod
-    @pasted
-    def visit(self: "Answerer", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    @kernel
+    def visit(self: "Answerer", state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             _answer(self.ranker, state, self.clues, step.index)
             candidates = self.ranker.evidence.candidates

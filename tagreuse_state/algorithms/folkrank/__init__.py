@@ -23,8 +23,8 @@ from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import Rows, Table, used
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.pacing import threads
-from tagreuse_state.ranking import NOT_OFFERED, POPULARITY, Rankings, select_best
-from tagreuse_state.suggesting.clues import NO_TAGS, Clues
+from tagreuse_state.ranking import NO_TAGS, NOT_OFFERED, POPULARITY, Rankings, select_best
+from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
 

@@ -15,7 +15,7 @@ from tagreuse_state.compiled.table import filled, find, used, with_room
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import HELD_OUT, PRIVATE, Posts
-from tagreuse_state.ranking import NOT_OFFERED, Query, Rankings, select_best
+from tagreuse_state.ranking import NOT_OFFERED, Query, select_best
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -70,7 +70,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             count = _score(self.factors, state, step.query, self.candidates)
             select_best(
@@ -78,8 +78,8 @@ class _Visitor(NamedTuple):
                 self.candidates.tags[:count],
                 self.candidates.scores,
                 True,
-                rankings.tags[step.slot, self.column],
-                rankings.scores[step.slot, self.column],
+                step.rankings.tags[step.slot, self.column],
+                step.rankings.scores[step.slot, self.column],
             )
         post = state.posts.rows[step.post]
         if not post.flags & (HELD_OUT | PRIVATE):
