@@ -35,6 +35,7 @@ from tagreuse_state.memory.folksonomy import Folksonomy, Room, make_room, new_fo
 from tagreuse_state.memory.names import look_up
 from tagreuse_state.memory.vocabulary import StoredVocabulary
 from tagreuse_state.outcomes import ScoredPosts, judge
+from tagreuse_state.pacing import threads
 from tagreuse_state.posts import KEEPS_PRIVACY, LIVE, PRIVATE, SCORED, YIELDS, Columns, Posts, Texts
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.recent_ids import RecentIds
@@ -189,8 +190,11 @@ class Engine:
         self._make_room(posts)
         state = self.state
         serving = self.suggester.visitors(state, posts, self.min_people) if self.min_people else []
-        ranking = filter(None, (model.visitor(state, posts) for model in self.models))
-        return (*serving, *ranking), bool(serving)
+        models = sorted(self.models, key=lambda it: not it.works_aside)
+        ranking = list(filter(None, (model.visitor(state, posts) for model in models)))
+        aside = len(serving) if len(ranking) > 1 and models[0].works_aside else -1
+        helped = threads() > 1 and (aside >= 0 or any(it.hands_over for it in models))
+        return Visitors([*serving, *ranking], aside, helped), bool(serving)
 
     def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
         (visitors, serving), algorithms = self._visitors(posts), len(self.settings.names)

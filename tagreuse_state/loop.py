@@ -2,11 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tagreuse_state.compiled.binding import Bound, bound, visit
 from tagreuse_state.compiled.bundles import by_value
+from tagreuse_state.compiled.helper import LEARNING, RANKING, Board, board_for, finish, hand_over
 from tagreuse_state.compiled.jit import entry
 from tagreuse_state.compiled.table import find, pair_key
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -16,7 +14,14 @@ from tagreuse_state.memory.names import intern
 from tagreuse_state.posts import HELD_OUT, SCORED, Columns
 from tagreuse_state.ranking import NO_TAGS, Query, Rankings
 
-Visitors = tuple[tuple[Any, ...], ...]
+_WORTH_A_HELPER = 32
+
+
+class Visitors(NamedTuple):
+    each: list[tuple[Any, ...]]
+    aside: int
+    """The place of one that shares nothing with those after it, or -1."""
+    helped: bool
 
 
 @by_value
@@ -31,6 +36,12 @@ class Step(NamedTuple):
     slot: int
     """Its place in the rankings, or -1 if it isn't scored here."""
     rankings: Rankings
+    board: Board
+    """What is handed over for `LEARNING` may read only what later posts don't change."""
+
+
+def blank_step(rankings: Rankings, board: Board) -> Step:
+    return Step(Query(0, 0, 0.0, NO_TAGS, 0, 0), 0, 0, 0, rankings, board)
 
 
 def advance(
@@ -45,22 +56,24 @@ def advance(
 
     Return where it stopped, how many of the rankings it filled, and the post to be replaced, or 0.
     """
-    rows = bound(visitors, state, Step(Query(0, 0, 0.0, NO_TAGS, 0, 0), 0, 0, 0, rankings))
-    return _advance(state, rows, batch, shard, start, rankings, Guesses.for_batch(batch), NO_TAGS)
+    with board_for(visitors.helped and len(batch.times) - start >= _WORTH_A_HELPER) as board:
+        blank = blank_step(rankings, board)
+        rows, guesses = bound(visitors.each, state, blank), Guesses.for_batch(batch)
+        return _advance(state, rows, visitors.aside, batch, shard, start, blank, guesses)
 
 
 @entry
 def _advance(
     state: Folksonomy,
     visitors: Bound,
+    aside: int,
     batch: Columns,
     shard: tuple[int, int],
     start: int,
-    rankings: Rankings,
+    blank: Step,
     guesses: Guesses,
-    no_tags: NDArray[np.int32],
 ) -> tuple[int, int, int]:
-    slots = 0
+    rankings, board, slots = blank.rankings, blank.board, 0
     ours, shards = shard
     for index in range(start, len(batch.times)):
         if not index % POSTS_AHEAD:
@@ -70,6 +83,7 @@ def _advance(
         learned = not batch.flags[index] & HELD_OUT
         earlier = find(state.posts, pair_key(user, resource))
         if earlier and learned:
+            finish(board, LEARNING)
             return index, slots, earlier
         number = record(state, batch, index, user, resource)
         post = state.posts.rows[number]
@@ -82,11 +96,17 @@ def _advance(
             about.post, about.size = number, post.size
             about.history = state.users.rows[user].posts
             about.resource_posts = state.resources.rows[resource].posts
-        query = Query(user, resource, time_of(state.assignments, post), no_tags, 0, 0)
+        query = Query(user, resource, time_of(state.assignments, post), blank.query.given, 0, 0)
+        step = Step(query, number, index, slot, rankings, board)
         for visitor in range(len(visitors)):
-            visit(visitors[visitor], state, Step(query, number, index, slot, rankings))
+            if visitor == aside and slot >= 0:
+                hand_over(board, RANKING, visitors[visitor], state, step)
+            else:
+                visit(visitors[visitor], state, step)
+        finish(board, RANKING)
 
         if learned:
             remember(state, number)
             share(state, number, 1)
+    finish(board, LEARNING)
     return len(batch.times), slots, 0

@@ -11,6 +11,7 @@ from tagreuse_state.algorithms import FORMULAS, Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.popular import Leaders, list_leaders, score_all, score_leaders
 from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.links import Numbers
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.limits import MAX_TAGS_PER_POST
@@ -111,6 +112,8 @@ def _gather(state: Folksonomy, query: Query, with_association: bool, factors: Fa
 @kernel
 def _activate(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> None:
     own = state.users.rows[query.user].tags
+    for row in factors.candidates.user_tags[:own]:
+        prefetch(state.assignments.rows, state.user_tags.rows[row].latest_use)
     for place in range(own):
         user_tag = state.user_tags.rows[factors.candidates.user_tags[place]]
         factors.activation[place] = base_level(
@@ -240,6 +243,8 @@ class _Answerer(NamedTuple):
 
 
 class Counting(Model):
+    works_aside = True
+
     def __init__(self, columns: dict[int, Choice], seed: int) -> None:
         super().__init__(columns, seed)
         self._variants = np.zeros(len(columns), _VARIANT)

@@ -51,6 +51,10 @@ class Model:
 
     lexicon: Lexicon
     """The engine's, which it sets."""
+    works_aside = False
+    """Whether its visitor may run in another thread, beside other models' for the same post."""
+    hands_over = False
+    """Whether its visitor has work for a `compiled.helper`."""
 
     def __init__(self, columns: dict[int, Choice], seed: int) -> None:
         self.columns = columns

@@ -42,9 +42,9 @@ class _Bundle(types.Type):  # type: ignore[misc]
         return self.named.__name__ + hashlib.sha1(self.name.encode()).hexdigest()[:12], ()
 
     @property
-    def points_to_others(self) -> bool:
+    def has_tuples(self) -> bool:
         return any(
-            it.points_to_others if isinstance(it, _Bundle) else isinstance(it, types.BaseTuple)
+            it.has_tuples if isinstance(it, _Bundle) else isinstance(it, types.BaseTuple)
             for it in self.members
         )
 

@@ -97,7 +97,8 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
         hint = builder.module.declare_intrinsic("llvm.prefetch.p0", (), kind)
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        for offset in range(0, size, _CACHE_LINE):
+        straddles = size & size - 1 > 0
+        for offset in [*range(0, size, _CACHE_LINE), *[size - 1] * straddles]:
             # For writing, into the nearest cache, as data.
             builder.call(hint, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
 

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Table, expect, find_either_way, outgrows_cache
+from tagreuse_state.compiled.table import (
+    Row,
+    Table,
+    expect,
+    expect_row,
+    find_either_way,
+    outgrows_cache,
+)
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import tag_pair_key, uses_of
 from tagreuse_state.memory.threshold import is_shared, own_pairs, public_posts
@@ -114,7 +121,7 @@ def associate(
         spread(state, query, tag, 1 / len(query.given), True, candidates, strengths)
 
 
-@inlined
+@kernel
 def spread(
     state: Folksonomy,
     query: Any,
@@ -150,6 +157,8 @@ def spread(
     else:
         for place in range(len(strengths) if far else 0):
             expect(tag_pairs, tag_pair_key(candidates.tags[place], context))
+        for place in range(len(strengths) if far else 0):
+            expect_row(tag_pairs, tag_pair_key(candidates.tags[place], context))
         for place in range(len(strengths)):
             key = tag_pair_key(candidates.tags[place], context)
             add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)

@@ -10,6 +10,7 @@ from tagreuse_state.algorithms.adaptive.memory import RESOURCE_POSTS_READ, SHORT
 from tagreuse_state.compiled.jit import inlined
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.memory.candidates import Candidates
+from tagreuse_state.ranking import POPULARITY
 
 MAX_CANDIDATES = 640
 POSTS_READ = 100
@@ -68,6 +69,8 @@ class Evidence(NamedTuple):
     content_amounts: NDArray[np.float32]
     strengths: NDArray[np.float64]
     wording: NDArray[np.int16]
+    rows: Rows
+    """By tag: the candidates' `POPULARITY` at the time, which settles ties."""
 
     @classmethod
     def for_tags(cls, capacity: int) -> "Evidence":
@@ -87,6 +90,7 @@ class Evidence(NamedTuple):
             content,
             np.zeros(MAX_CANDIDATES),
             np.zeros(WORDING_SLOTS, np.int16),
+            np.zeros(capacity, POPULARITY),
         )
 
 

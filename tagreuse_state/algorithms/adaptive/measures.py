@@ -19,7 +19,8 @@ from tagreuse_state.algorithms.adaptive.memory import (
     pair_row,
 )
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Rows
+from tagreuse_state.compiled.lanes import prefetch
+from tagreuse_state.compiled.table import Row, Rows, expect, expect_row, pair_key
 from tagreuse_state.memory.candidates import spread
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import time_of
@@ -27,6 +28,20 @@ from tagreuse_state.memory.threshold import is_shared, own_tag, public_posts
 
 _TELLING_SHARE = 0.04
 _TINY = 1e-30
+
+
+@kernel
+def fetch_counts(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
+    """Start fetching the candidates' rows, so that the waits for memory overlap."""
+    case, tags = evidence.case, evidence.candidates.tags[: evidence.candidates.head.listed]
+    for tag in tags:
+        expect(state.user_tags, pair_key(case.user, tag))
+        prefetch(state.tags.rows, tag)
+    for tag in tags:
+        expect_row(state.user_tags, pair_key(case.user, tag))
+        prefetch(memory.tags.rows, tag)
+        if evidence.lists[RESOURCE].posts:
+            expect(state.resource_tags, pair_key(case.resource, tag))
 
 
 @kernel

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.table import (
     Row,
     Rows,
@@ -77,6 +78,15 @@ def keep_pace(state: Folksonomy, memory: Memory) -> None:
     append(memory.resources, state.resources.head.used - memory.resources.head.used)
     append(memory.tags, state.tags.head.used - memory.tags.head.used)
     append(memory.posts, state.posts.head.used - memory.posts.head.used)
+
+
+@inlined
+def fetch_notes(state: Folksonomy, memory: Memory, post: Row) -> None:
+    """Start fetching the rows that counting the post will change."""
+    prefetch(memory.users.rows, post.user)
+    prefetch(memory.resources.rows, post.resource)
+    for use in first_uses(post):
+        prefetch(memory.tags.rows, state.assignments.rows[use].tag)
 
 
 @inlined
@@ -171,16 +181,13 @@ def count(state: Folksonomy, memory: Memory, number: int, step: int, new: bool) 
             everyone.tags[place], everyone.counts[place] = tag, people
 
 
-@kernel
+@inlined
 def place_in(tags: Rows, counts: Rows, tag: int) -> int:
     """The tag's place in a shortlist, or else the weakest."""
-    weakest = 0
-    for place in range(len(tags)):
-        if tags[place] == tag:
-            return place
-        if counts[place] < counts[weakest]:
-            weakest = place
-    return weakest
+    best = 1 << 62  # No branch: the outcome is seldom foreseeable.
+    for place in range(SHORTLIST):
+        best = min(best, (-(1 << 32) if tags[place] == tag else counts[place]) * SHORTLIST + place)
+    return best % SHORTLIST
 
 
 @kernel

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
 from tagreuse_state.algorithms.adaptive.features import INDISCREET
+from tagreuse_state.algorithms.adaptive.judging import Hearing, Judge
 from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_memory
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, forget, new_network
 from tagreuse_state.algorithms.adaptive.reading import Reader
 from tagreuse_state.algorithms.adaptive.search import Search
-from tagreuse_state.algorithms.adaptive.steps import Answerer, Ranker, assess, recount
+from tagreuse_state.algorithms.adaptive.steps import Answerer, Desk, Ranker, assess, recount
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
 from tagreuse_state.compiled.binding import bound
 from tagreuse_state.compiled.links import (
@@ -31,6 +32,7 @@ from tagreuse_state.content.mentions import Mentions, count_posts
 from tagreuse_state.content.words import Contents
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, Posts, Texts
+from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
 
@@ -42,6 +44,7 @@ _SWITCHED_OFF = {
     "meaning": ["meanings"],
 }
 _POSTS_AT_ONCE = 4_000
+_HEARING = Hearing(0, 0, 0, 0, Rankings.blank(0, 0, 0))
 _MAYBE_PRIVATE = PRIVATE | KEEPS_PRIVACY
 _ROW_FOR_ROW = "users", "resources", "posts", "tags"
 """The tables that have a row for each of the folksonomy's."""
@@ -54,13 +57,15 @@ _LINKS: dict[str, Links] = {
 
 
 class Adaptive(Model):
+    hands_over = True
+
     def __init__(self, columns: dict[int, Choice], seed: int) -> None:
         super().__init__(columns, seed)
         ((self.column, choice),) = columns.items()
         self._hidden = [it for it, switch in _SWITCHES.items() if not choice.parameters[switch]]
         self.tables = new_memory()._asdict() | new_network(seed)._asdict()
         self._mentions = Mentions.empty()
-        self._evidence, self._search = Evidence.for_tags(0), Search.for_tags(0)
+        self._size_scratch(0)
         self._pass = Pass.blank(self._hidden)
         self._discreet_pass = Pass.blank(self._hidden, INDISCREET)
 
@@ -121,10 +126,11 @@ class Adaptive(Model):
         strengths = np.zeros((MAX_CANDIDATES, len(REASONS)))
         ranker = self._ranker(state, clues.contents, clues.head["min_people"])
         assess(ranker, state, clues, strengths)
-        listed = self._evidence.candidates.head["listed"]
-        tags = self._evidence.candidates.tags[:listed].copy()
-        reasons = _as_worded(self._evidence, strengths[:listed])
-        return Scores(tags, ranker.run.chances[:listed].copy(), True, reasons)
+        evidence, run = ranker.desk.judge.evidence, ranker.desk.judge.run
+        listed = evidence.candidates.head["listed"]
+        tags = evidence.candidates.tags[:listed].copy()
+        reasons = _as_worded(evidence, strengths[:listed])
+        return Scores(tags, run.chances[:listed].copy(), True, reasons)
 
     def _recount(self, state: Folksonomy, posts: NDArray[np.int32], step: int) -> None:
         self.make_room(state, Posts.of([]))
@@ -160,23 +166,37 @@ class Adaptive(Model):
     def _memory(self) -> Memory:
         return Memory(*(self.tables[name] for name in Memory._fields))
 
+    def _size_scratch(self, tags: int) -> None:
+        self._evidence = Evidence.for_tags(tags), Evidence.for_tags(tags)
+        self._search, self._cases = Search.for_tags(tags), np.zeros(1, np.int64)
+
     def _ranker(self, state: Folksonomy, contents: Contents, min_people: int = 0) -> Ranker:
         self.index(state)
-        if len(self._evidence.candidates.places) < len(state.tags.rows):
-            self._evidence = Evidence.for_tags(len(state.tags.rows))
-            self._search = Search.for_tags(len(state.tags.rows))
+        if len(self._evidence[0].rows) < len(state.tags.rows):
+            self._size_scratch(len(state.tags.rows))
         wordings, heeded = self.lexicon.covering(state), self._heeded(contents)
-        reader = Reader(wordings, self._mentions, heeded, self._search, self._evidence)
+        network = Network(*(self.tables[name] for name in Network._fields))
+        run = self._discreet_pass if min_people > 1 else self._pass
+        right, has_words = np.zeros(MAX_CANDIDATES, np.bool_), any(len(it.data) for it in heeded)
+
+        def desk(evidence: Evidence) -> Desk:
+            judge = Judge(self.column, network, wordings.tags.rows, evidence, run, right)
+            reader = Reader(wordings, self._mentions, heeded, self._search, evidence)
+            return Desk(
+                judge, bound([judge], state, _HEARING), bound([reader] * has_words, state, 0)
+            )
+
         return Ranker(
-            self.column,
             self.seed,
             self._memory,
-            Network(*(self.tables[name] for name in Network._fields)),
-            *reader,
-            self._discreet_pass if min_people > 1 else self._pass,
-            bound([reader] * any(len(it.data) for it in heeded), state, 0),
+            wordings,
+            self._mentions,
+            heeded,
+            self._search.terms,
+            desk(self._evidence[0]),
+            desk(self._evidence[1]),
+            self._cases,
             np.zeros(TAGS_READ, np.int32),
-            np.zeros(MAX_CANDIDATES, np.bool_),
             np.zeros((0, 0), np.int32),
         )
 

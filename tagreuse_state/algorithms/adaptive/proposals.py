@@ -9,6 +9,7 @@ from tagreuse_state.algorithms.adaptive.evidence import (
     GIVEN_FOLLOWED,
     MAX_CANDIDATES,
     POPULAR,
+    POSTS_COMPARED,
     POSTS_READ,
     RESOURCE,
     Evidence,
@@ -16,6 +17,7 @@ from tagreuse_state.algorithms.adaptive.evidence import (
 )
 from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAGS_READ, Memory, first_uses
 from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.candidates import Candidates, clear, include
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -65,19 +67,32 @@ def open_case(
             if tag:
                 include(candidates, tag, 0)
 
+    _list_history(state, memory, evidence)
     limit = room(candidates, _OWN_TAGS)
+    for number in evidence.history[: case.posts_read]:
+        for use in first_uses(state.posts.rows[number]):
+            if candidates.head.listed < limit:
+                include(candidates, state.assignments.rows[use].tag, 0)
+
+
+@kernel
+def _list_history(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
+    case = evidence.case
     case.posts_read = 0
-    number = user.latest_post
+    number = state.users.rows[case.user].latest_post
     for _ in range(10 * POSTS_READ):
         if not number or case.posts_read == POSTS_READ:
             break
         post = state.posts.rows[number]
-        if not (public and post.flags & PRIVATE):
+        if not (case.public and post.flags & PRIVATE):
             evidence.history[case.posts_read] = number
             case.posts_read += 1
-            for use in first_uses(post):
-                if candidates.head.listed < limit:
-                    include(candidates, state.assignments.rows[use].tag, 0)
+            prefetch(state.assignments.rows, post.first_assignment)
+            prefetch(state.assignments.rows, post.first_assignment + post.size)
+            prefetch(memory.posts.rows, number)
+            if case.posts_read <= POSTS_COMPARED:
+                prefetch(state.resources.rows, post.resource)
+                prefetch(memory.resources.rows, post.resource)
         number = post.previous
 
 
