@@ -1,8 +1,17 @@
 """Where a result came from: enough to make it again, and to see that the data is the same."""
 
+import json
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from tagreuse_state.files import replacing
+from tagreuse_state.settings import Split
+
+Summary = Mapping[str, Any]
+"""A result, as the commands print it with `--json`."""
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -13,11 +22,58 @@ class Provenance(msgspec.Struct, frozen=True):
     source: str
     sha256: tuple[tuple[str, str], ...]
     """By file or, for posts that came from no file, of the `posts` themselves."""
-    sample_users: float
-    sample_seed: int
-    p_core: tuple[int, int, int] | None
-    skipped: tuple[tuple[str, int], ...]
+    sample_users: float = 1.0
+    sample_seed: int = 0
+    p_core: tuple[int, int, int] | None = None
+    skipped: tuple[tuple[str, int], ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return fields | {"sha256": dict(self.sha256), "skipped": dict(self.skipped)}
+
+
+def statement(summary: Summary) -> str:
+    """What a file says of itself, as JSON."""
+    keys = "data", "simulated", *Split.__struct_fields__
+    return json.dumps({key: summary[key] for key in keys if key in summary} | summary["provenance"])
+
+
+def state_beside(path: Path, summary: Summary, mode: int = 0o666) -> None:
+    """For a format that has no place for it. Named `.json`, it would be loaded with its folder."""
+    beside = path.with_name(f"{path.name}.provenance")
+    if summary.get("provenance"):
+        with replacing(beside, mode) as file:
+            file.write(f"{statement(summary)}\n".encode())
+    else:  # It would speak of the file that this one has replaced.
+        beside.unlink(missing_ok=True)
+
+
+def qualifiers(summary: Summary) -> str:
+    """What keeps a dataset's name from being taken for all of some real data."""
+    origin, found = summary.get("provenance") or {}, ["simulated"] * bool(summary.get("simulated"))
+    if (share := origin.get("sample_users", 1)) < 1:
+        found.append(f"{100 * share:g}% of the users, sample seed {origin['sample_seed']}")
+    if levels := origin.get("p_core"):
+        found.append(f"p-core {','.join(map(str, levels if len(set(levels)) > 1 else levels[:1]))}")
+    return f" ({'; '.join(found)})" if found else ""
+
+
+def provenance_notes(summary: Summary) -> list[str]:
+    """The command, the checksums, and what was sampled or skipped."""
+    if not (origin := summary.get("provenance")):
+        return []
+    sampled = (
+        [f"{summary['sample']:,} scored posts at most, with seed {summary['seed']}"]
+        if summary.get("sample")
+        else []
+    )
+    if origin["sample_users"] < 1:
+        sampled.insert(
+            0, f"{100 * origin['sample_users']:g}% of the users, with seed {origin['sample_seed']}"
+        )
+    skipped = "; ".join(f"{count:,} {what}" for what, count in origin["skipped"].items())
+    return [
+        f"Made with tagreuse {origin['release']} by: {origin['command']}",
+        *(f"SHA-256 of {name}: {digest}" for name, digest in origin["sha256"].items()),
+        f"Sampled: {'; '.join(sampled) or 'nothing'}. Skipped: {skipped or 'nothing'}.",
+    ]

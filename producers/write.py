@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +12,7 @@ from producers import formulas
 from producers.layouts import tagrec
 from producers.layouts.detect import split_paths
 from producers.options import FORMATS
+from producers.provenance import Summary, state_beside, statement
 from producers.reading.files import COMPRESSIONS, plain
 from producers.reading.rows import FLAGS, FURTHER_FIELDS, NAMES
 from producers.reading.times import YEARS
@@ -37,14 +39,21 @@ def write(
     file_format: str | None = None,
     *,
     simulated: bool = False,
+    summary: Summary | None = None,
 ) -> None:
-    """Write `Dataset.posts`. The file appears whole or not at all, and says if it is simulated."""
+    """Write `Dataset.posts`. The file appears whole or not at all, and says if it is simulated.
+
+    What the `summary` says of their origin goes into Parquet's metadata, and beside other formats.
+    """
     posts = posts.with_columns(simulated=True) if simulated else posts
     path = Path(path)
     writer = WRITERS[file_format or format_of(path)]
+    if summary and writer is _parquet:
+        writer, summary = partial(_parquet, metadata={"provenance": statement(summary)}), None
     compress = COMPRESSIONS.get(path.suffix.lower())
     with replacing(path) as file, compress(file, "wb") if compress else nullcontext(file) as stream:
         writer(posts, stream)
+    state_beside(path, summary or {})
 
 
 def split_outputs(path: Path, file_format: str) -> list[Path]:
@@ -52,13 +61,13 @@ def split_outputs(path: Path, file_format: str) -> list[Path]:
     return [*split_paths(path), *([path] if file_format == "tagrec" else [])]
 
 
-def write_split(posts: pl.DataFrame, path: Path, file_format: str, *, simulated: bool) -> None:
+def write_split(posts: pl.DataFrame, path: Path, file_format: str, summary: Summary) -> None:
     """Write the posts that are `held_out` apart from the others."""
     posts = _with_user_numbers(posts) if file_format == "tagrec" else posts
     train, test = posts.remove("held_out"), posts.filter("held_out")
     parts = [train.drop("held_out"), test.drop("held_out"), posts]
     for part, output in zip(parts, split_outputs(path, file_format), strict=False):
-        write(part, output, file_format, simulated=simulated)
+        write(part, output, file_format, simulated=summary["simulated"], summary=summary)
 
 
 def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
@@ -112,6 +121,10 @@ def _text_table(posts: pl.DataFrame) -> pl.DataFrame:
 def _numbered_table(posts: pl.DataFrame) -> pl.DataFrame:
     whole = posts.select(pl.all_horizontal((pl.col("time", "last_row_time") % 1 == 0).all())).item()
     return _table(posts, lambda time: time.cast(pl.Int64) if whole else time)
+
+
+def _parquet(posts: pl.DataFrame, file: IO[bytes], metadata: dict[str, str] | None = None) -> None:
+    _table(posts, _moment).write_parquet(file, metadata=metadata)
 
 
 def _separated(posts: pl.DataFrame, file: IO[bytes], separator: str) -> None:
@@ -171,7 +184,7 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], None]] = {
-    "parquet": lambda posts, file: _table(posts, _moment).write_parquet(file),
+    "parquet": _parquet,
     "csv": lambda posts, file: _separated(posts, file, ","),
     "tsv": lambda posts, file: _separated(posts, file, "\t"),
     "jsonl": _json_lines,

@@ -1,5 +1,6 @@
 """The researcher's functions. The commands of the same names call these."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -158,6 +159,11 @@ def evaluate(
         ours = Ranked(_scorable(posts), settings, own, on_progress, folder)
     if not len(ours.scored):
         raise TagreuseError(f"every test post of {posts.dataset.name} repeats a training post")
+    for path in (Path(it) for it in predictions if isinstance(it, str | os.PathLike)):
+        if path.is_file():  # A pipe can't be read again.
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            ours.summary["provenance"]["sha256"][f"the predictions {printable(str(path))}"] = digest
     stale = [label for label, it in own.items() if hasattr(it, "fit") and not hasattr(it, "learn")]
     if stale and refit_growth and protocol != "paper":
         ours.summary["notes"].append(
@@ -168,6 +174,7 @@ def evaluate(
     return Evaluation(ours, theirs, named, by_user=average == "users")
 
 
+@recorded
 def table(
     results: "Sequence[Result] | Mapping[str, Result]",
     metrics: Metrics = (),

@@ -19,6 +19,7 @@ from streams.kafka.topics import (
     Topics,
 )
 from tagreuse_state.errors import TagreuseError
+from tagreuse_state.storage.erasures import Source
 
 REGISTRY_KEY = b"registry"
 DERIVED = LOG, RUNS, PARTIALS, METRICS
@@ -41,6 +42,12 @@ class Registered(Struct):
     @property
     def holds_simulated(self) -> bool:
         return self.simulated or bool(self.plan.replay and self.plan.replay.simulated)
+
+    @property
+    def source(self) -> Source:
+        if not (it := self.plan.replay):
+            return Source()
+        return Source(it.source, it.given_split, it.provenance.as_json() if it.provenance else None)
 
     def lineage(self, name: str) -> str:
         """What ties its backups to its erasures."""

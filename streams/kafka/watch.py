@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from streams.kafka.registry import Registered
 from streams.kafka.session import CHECK_SECONDS, Report, Session
 from tagreuse_state.errors import TagreuseError
@@ -52,7 +54,7 @@ def progress(name: str, run: Registered, report: Report | None, held_back: int) 
         "run": name,
         "status": "failed" if run.error else status,
         "error": run.error or report["error"],
-        "data": replay and replay.source,
+        **msgspec.structs.asdict(run.source),
         "simulated": run.holds_simulated,
         "protocol": run.plan.settings.split.protocol,
         "algorithms": run.plan.settings.names,

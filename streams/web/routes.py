@@ -12,6 +12,7 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from producers.provenance import provenance_notes, qualifiers
 from streams.web.backend import Accepted, Backend, Refusal
 from streams.web.curve import Curve
 from streams.web.guards import has_token
@@ -185,6 +186,7 @@ class Api:
         """Get a run's progress, and each algorithm's results."""
         report = await self._backend.report(_run(request))
         if "results" in report:
+            report["sources"] = provenance_notes(report)
             report["headline"] = headline_pair(report["protocol"])
             report["notes"] = [protocol_note(report, with_count=False), *served_notes(report)]
             went_live = report.get("served", report)["scored"] < report["scored"]
@@ -215,8 +217,12 @@ class Api:
 
     async def runs(self, request: web.Request) -> web.Response:
         """List the runs, with their progress."""
-        reports = await self._backend.runs()
-        return json_response({"runs": [{key: it.get(key) for key in _PROGRESS} for it in reports]})
+        runs = [
+            {key: it.get(key) for key in _PROGRESS}
+            | {"label": f"{it.get('data') or ''}{qualifiers(it)}".strip()}
+            for it in await self._backend.runs()
+        ]
+        return json_response({"runs": runs})
 
     async def health(self, request: web.Request) -> web.Response:
         """Say whether the service can answer. Only the details need the token."""

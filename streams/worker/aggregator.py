@@ -123,8 +123,7 @@ class Aggregator:
         return {
             **heading(name, run.id, status),
             "error": error,
-            "data": replay and replay.source,
-            "provenance": replay.provenance.as_json() if replay and replay.provenance else None,
+            **msgspec.structs.asdict(run.source),
             "simulated": run.holds_simulated,
             "settings": run.plan.settings,
             "shards": run.plan.shards,

@@ -90,9 +90,8 @@ class KafkaBackend:
         worker = self._worker
         if not (run := worker.registry.runs.get(name)):
             raise no_such_run(name)
-        replay, topic = run.plan.replay, worker.cluster.topic(ERASURES)
-        source = Source(replay.source, replay.given_split) if replay else Source()
-        return Origin([run.lineage(name)], worker.steps_of(engine), topic=topic, source=source)
+        topic = worker.cluster.topic(ERASURES)
+        return Origin([run.lineage(name)], worker.steps_of(engine), topic=topic, source=run.source)
 
     def count_reject(self) -> None:
         """A worker counts dead letters, and what HTTP refuses never becomes one."""

@@ -38,8 +38,7 @@ class Standing:
         return progress | {
             "status": status,
             "error": error,
-            "data": replay and replay.source,
-            "given_split": bool(replay and replay.given_split),
+            **msgspec.structs.asdict(run.source),
             "simulated": run.holds_simulated,
             "total": max(run.steps, position, replay.posts if replay else 0),
             "lag": lag,

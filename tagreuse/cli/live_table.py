@@ -12,6 +12,7 @@ from rich.text import Text
 from tagreuse.cli.output import log
 from tagreuse.presenting import wording
 from tagreuse.presenting.summary_tables import results_table, study_table
+from tagreuse_state.errors import printable
 
 LINE_SECONDS = 5
 """Between lines of progress, where there is no terminal to redraw."""
@@ -37,7 +38,8 @@ def _view(report: dict[str, Any]) -> Group:
         tables.append(study_table(report, report["study"], "Tag reuse"))
     status = Text(_status(report))
     if report["status"] != "running":
-        return Group(*tables, status)
+        sources = (Text(printable(it), "dim") for it in wording.provenance_notes(report))
+        return Group(*tables, *sources, status)
     return Group(*tables, status, ProgressBar(report["total"], report["position"], width=60))
 
 

@@ -1,8 +1,9 @@
 """What `backup` and `export` share: a run, in a folder or behind a service, and a file to fill."""
 
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -46,12 +47,19 @@ class StoredRun:
         return run
 
     def download(self, route: str, file: IO[bytes], **parameters: str) -> None:
-        import asyncio
-
         from streams.web.client import download
 
         url = f"{(self.url or '').rstrip('/')}/runs/{self.name}/{route}"
         asyncio.run(download(url, parameters, file))
+
+    def ask(self, route: str) -> Any:
+        from streams.web.client import Client
+
+        async def ask() -> Any:
+            async with Client((self.url or "").rstrip("/")) as client:
+                return await client.json("GET", f"/runs/{self.name}/{route}")
+
+        return asyncio.run(ask())
 
 
 stored_run_options = together(

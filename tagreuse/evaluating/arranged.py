@@ -1,5 +1,6 @@
 """What every result starts from: a dataset, arranged by a protocol."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from producers.options import LoadOptions
 from producers.provenance import Provenance
 from producers.spill import MOST_ROWS, distinct
 from tagreuse.presenting import wording
-from tagreuse.presenting.command import COMMAND
+from tagreuse.presenting.command import COMMAND, release
 from tagreuse.presenting.summary_tables import counts_table, stated
 from tagreuse.presenting.tables import ResultTable, Tabular
 from tagreuse_state.errors import printable
@@ -45,13 +46,11 @@ class Arranged:
     def describe(self) -> dict[str, Any]:
         """The head of every summary."""
         head: dict[str, Any] = {
-            "data": self.dataset.name,
-            "simulated": self.dataset.simulated,
+            **described(self.dataset, self.stream.before_1970, self.command),
             "known_as": self.dataset.known_as if self.dataset.loaded else None,
             **msgspec.structs.asdict(self.split),
             "given_split": self.given_split,
             "tied_last_share": self.stream.tied_last_share,
-            "provenance": provenance_of(self.dataset, self.stream, self.command).as_json(),
         }
         if self.split.split_at is not None:
             times = self.stream.plan.filter("scored")["time"].sort()[[0, -1]]
@@ -76,19 +75,27 @@ class Arranged:
         return replace(self, stream=replace(self.stream, plan=plan), past_only=True)
 
 
-def provenance_of(dataset: Dataset, stream: Stream, command: str) -> Provenance:
+def described(dataset: Dataset, before_1970: int = 0, command: str = "") -> dict[str, Any]:
+    """What all that is made of a dataset says of it."""
+    origin = provenance_of(dataset, before_1970, command or COMMAND.get())
+    return {"data": dataset.name, "simulated": dataset.simulated, "provenance": origin.as_json()}
+
+
+def provenance_of(dataset: Dataset, before_1970: int, command: str) -> Provenance:
     origin, skipped = dataset.loaded, dict(dataset.skipped)
     sha256 = origin.sha256 if origin else {}
     if not sha256:
         sha256.update(checksums.of_posts(dataset.posts))
-    if stream.before_1970:
-        skipped["posts dated before 1970"] = stream.before_1970
+    if dataset.personal and len(sha256) > 1:  # Their names are users', who may ask to be erased.
+        lines = "".join(f"{digest}\n" for digest in sha256.values())
+        sha256 = {f"{len(sha256)} files": hashlib.sha256(lines.encode()).hexdigest()}
+    skipped["posts dated before 1970"] = before_1970
     if dataset.origin and (removed := dataset.origin.posts.height - dataset.posts.height) > 0:
         skipped["posts that were taken out after loading"] = removed
     options = dataset.origin.options if dataset.origin else LoadOptions()
     return Provenance(
         command,
-        _release(),
+        release(),
         printable(origin.source) if origin else "",
         tuple(sha256.items()),
         float(options.sample_users),
@@ -96,14 +103,6 @@ def provenance_of(dataset: Dataset, stream: Stream, command: str) -> Provenance:
         options.core_levels,
         tuple((what, int(count)) for what, count in skipped.items() if count),
     )
-
-
-@cache
-def _release() -> str:
-    try:
-        return metadata.version("tagreuse")
-    except metadata.PackageNotFoundError:  # run from a checkout
-        return ""
 
 
 def _repeated_test_posts(posts: pl.DataFrame) -> int:

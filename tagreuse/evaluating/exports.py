@@ -11,7 +11,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from producers.formulas import escape
-from tagreuse.presenting.wording import Summary
+from producers.provenance import Summary, statement
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
 from tagreuse_state.settings import Split
@@ -22,11 +22,7 @@ NOTHING = "(none)"
 
 
 def write_frames(frames: Iterable[pl.DataFrame], path: Path, summary: Summary) -> None:
-    """Write them as one table, holding one at a time.
-
-    CSV has no place for metadata that every reader would pass over, so it gets a last column,
-    which is filled in the first row.
-    """
+    """Write them as one table, holding one at a time."""
     if path.suffix.lower() not in FRAME_SUFFIXES:
         raise TagreuseError(f"{path} must end in {' or '.join(FRAME_SUFFIXES)}")
     remaining = iter(frames)
@@ -34,11 +30,16 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path, summary: Summary) -
     whole = register_io_source(lambda *_: itertools.chain([first], remaining), schema=first.schema)
     with replacing(path) as file:
         if path.suffix.lower() == ".parquet":
-            whole.sink_parquet(file, metadata={"provenance": _provenance(summary)})
+            whole.sink_parquet(file, metadata={"provenance": statement(summary)})
         else:
-            stated = pl.when(pl.col("provenance") == 0).then(pl.lit(_provenance(summary)))
-            rows = whole.with_columns(escape(pl.col(pl.String))).with_row_index("provenance")
-            rows.select(pl.exclude("provenance"), provenance=stated).sink_csv(file)
+            for_csv(whole, summary).sink_csv(file)
+
+
+def for_csv(rows: pl.LazyFrame, summary: Summary) -> pl.LazyFrame:
+    """CSV has no place for metadata, so it gets a last column, which is filled in the first row."""
+    stated = pl.when(pl.col("provenance") == 0).then(pl.lit(statement(summary)))
+    rows = rows.with_columns(escape(pl.col(pl.String))).with_row_index("provenance")
+    return rows.select(pl.exclude("provenance"), provenance=stated)
 
 
 def write_trec(
@@ -51,7 +52,7 @@ def write_trec(
     """Write `qrels`, and a `.run` for each algorithm. A post is a query and a tag a document."""
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "provenance.json") as file:
-        file.write(_provenance(summary).encode())
+        file.write(statement(summary).encode())
     user, resource = (recoded(posts[column], _encode) for column in ("user", "resource"))
     queries = posts.select("post", "tags", query=user + ":" + resource)
     answers = queries.explode("tags")
@@ -74,11 +75,6 @@ def recoded(texts: pl.Series, recode: Callable[[str], str]) -> pl.Series:
     """Apply a Python function once to each distinct text."""
     distinct = texts.unique().drop_nulls()
     return texts.replace(distinct, pl.Series([recode(text) for text in distinct], dtype=pl.String))
-
-
-def _provenance(summary: Summary) -> str:
-    keys = "data", "simulated", *Split.__struct_fields__
-    return json.dumps({key: summary[key] for key in keys if key in summary} | summary["provenance"])
 
 
 def _encode(text: str) -> str:

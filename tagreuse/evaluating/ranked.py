@@ -44,10 +44,11 @@ class Ranked:
         self._run = partial(feeding.run, arranged.stream, settings, plugins=plugins)
         self._lists = Lists()
         keep = arranged.scored * len(settings.rows) * settings.list_length <= MOST_KEPT
+        head = arranged.describe()
         engine = self._run(
             folder=folder,
             simulated=arranged.dataset.simulated,
-            source=Source(arranged.dataset.name, arranged.given_split),
+            source=msgspec.convert(head, Source),
             vocabulary=arranged.dataset.vocabulary,
             on_progress=on_progress,
             on_ranked=self._lists.add if keep else None,
@@ -57,7 +58,7 @@ class Ranked:
             book.rows["hits"] for book in (engine.outcomes, engine.served) if len(book.rows)
         ]
         self.users = engine.state.posts.rows["user"][self.scored["post"]]
-        self.summary = arranged.describe() | summarise(settings, [engine.tally()])
+        self.summary = head | summarise(settings, [engine.tally()])
         for model in engine.models:
             for key, found in model.findings().items():
                 self.summary.setdefault(key, {})[settings.names[min(model.columns)]] = found

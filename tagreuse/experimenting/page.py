@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from producers.formulas import escape
+from tagreuse.evaluating.exports import for_csv
 from tagreuse.evaluating.figures import BLUE, INK, ORANGE, Plot, fitted, panels
 from tagreuse.experimenting import tables
 from tagreuse.experimenting.measures import MEASURES
@@ -52,7 +52,7 @@ def over_time(summary: Summary, measures: Sequence[str]) -> Plot:
         if grid[0].lines:
             lines = grid[0].get_legend_handles_labels()
             figure.legend(*lines, loc="outside lower center", ncols=2 if alone else 4)
-    figure.sources = [summary["provenance"]["command"]]
+    figure.sources = wording.provenance_notes(summary)
     return figure
 
 
@@ -69,7 +69,8 @@ def write_page(summary: Summary, frame: pl.DataFrame, out: Path) -> None:
         tables=tables,
         measures=MEASURES,
         figures={name: over_time(summary, [name]).as_files(["svg"])["svg"] for name in MEASURES},
-        csv=frame.with_columns(escape(pl.col(pl.String))).write_csv().encode(),
+        csv=for_csv(frame.lazy(), summary).collect().write_csv(),
+        sources=wording.provenance_notes(summary),
     )
     with replacing(out) as file:
         file.write(page.encode(errors="replace"))

@@ -1,5 +1,6 @@
 """The result of `tagreuse.experiment`."""
 
+import hashlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,15 +12,17 @@ import polars as pl
 from scipy.special import stdtrit
 
 from producers.dataset import Dataset
+from producers.provenance import Provenance
 from producers.simulator import as_dataset
 from producers.simulator.acceptance import Acceptance
 from producers.simulator.crowd import Crowd
 from producers.simulator.knobs import Floats, Model
-from producers.simulator.model_file import stored_knobs
+from producers.simulator.model_file import encode, stored_knobs
 from tagreuse.evaluating.exports import write_frames
 from tagreuse.experimenting import tables
 from tagreuse.experimenting.measures import MEASURES, OF_TAGS, points_of
-from tagreuse.presenting.command import COMMAND
+from tagreuse.presenting.command import COMMAND, release
+from tagreuse.presenting.summary_tables import stated
 from tagreuse.presenting.tables import ResultTable, Tabular
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.errors import TagreuseError
@@ -50,11 +53,12 @@ class Experiment(Tabular):
         self, design: Design, arms: Arms, variants: Mapping[str, Arms], load: Mapping[str, Any]
     ) -> None:
         self._design, self._arms = design, arms
-        knobs = design.model.knobs
+        knobs, digest = design.model.knobs, hashlib.sha256(encode(design.model)).hexdigest()
+        origin = Provenance(COMMAND.get(), release(), design.name, (("the model", digest),))
         self.summary: dict[str, Any] = {
             "data": design.name,
             "simulated": True,
-            "provenance": {"command": COMMAND.get()},
+            "provenance": origin.as_json(),
             "dataset": {"users": knobs.n_users, "posts": knobs.n_posts},
             "knobs": stored_knobs(knobs),
             "seeds": list(design.seeds),
@@ -79,11 +83,11 @@ class Experiment(Tabular):
         return results[recommender]
 
     def table(self) -> ResultTable:
-        return tables.outcomes(self.summary)
+        return self.tables()[0]
 
     def tables(self) -> list[ResultTable]:
         """The outcomes, their changes from `none`, and any sensitivity runs or live load."""
-        return tables.all_of(self.summary)
+        return [stated(it, self.summary) for it in tables.all_of(self.summary)]
 
     def over_time(self) -> pl.DataFrame:
         """A row for each recommender, seed and point. Measures cover all the posts until then."""

@@ -52,9 +52,7 @@ def outcomes(summary: Summary) -> ResultTable:
         len(summary["seeds"]) > 1
     )
     title = f"{wording.name_of(summary)}, after the last post"
-    sources = [f"Made by: {summary['provenance']['command']}"]
-    notes = [*summary["notes"], *interval]
-    return ResultTable(title, ["", *results], rows, notes, records, sources=sources)
+    return ResultTable(title, ["", *results], rows, [*summary["notes"], *interval], records)
 
 
 def changes(summary: Summary) -> ResultTable:

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import polars as pl
 from scipy.stats import kendalltau
 
 from producers.dataset import Dataset
+from producers.provenance import state_beside
 from producers.simulator import generate, model_file
 from producers.simulator.knobs import MAX_ASSIGNMENTS
 from tagreuse import api
@@ -39,7 +41,9 @@ _METRIC = "ndcg@10"
 @recorded
 def fit(data: api.Data) -> "Fit":
     """Estimate the simulator's model from a tag log. `sim:FILE.json` then generates from it."""
-    dataset = api.load(data)
+    given = api.arranged(data, Split("all"))
+    # Without the posts before 1970, or each later step would say again that it skips them.
+    dataset = replace(given.dataset, posts=given.dataset.posts.filter(pl.col("time") >= 0))
     posts, uses = len(dataset.posts), dataset.posts["tags"].list.len().sum()
     if posts < FEWEST_POSTS:
         raise TagreuseError(f"A fit needs {FEWEST_POSTS} posts, and {dataset.name} has {posts}.")
@@ -51,23 +55,24 @@ def fit(data: api.Data) -> "Fit":
     with progress_bar("Fitting", STEPS) as on_progress:
         steps = itertools.count(1)
         model = estimate(*observe(dataset), lambda: on_progress and on_progress(next(steps)))
-    return Fit(dataset, model_file.encode(model))
+    return Fit(dataset, model_file.encode(model), given.describe())
 
 
 class Fit(Tabular):
     """A fitted model, and how its posts compare with the real ones."""
 
-    def __init__(self, real: Dataset, file: bytes) -> None:
+    def __init__(self, real: Dataset, file: bytes, head: dict[str, Any]) -> None:
         self._real, self._file, self._model = real, file, model_file.decode(file)
-        self._head = api.arranged(real, Split("all")).describe()
+        self._head = head
         self.knobs = model_file.stored_knobs(self._model.knobs)
 
     def save(self, out: str | os.PathLike[str]) -> None:
-        """Write the model, which holds no user, resource or tag."""
+        """Write the model, which holds no user, resource or tag, and beside it its provenance."""
         if Path(out).suffix.lower() != ".json":
             raise TagreuseError(f"{out} must end in .json, by which sim: knows a model's file")
         with replacing(Path(out)) as file:
             file.write(self._file)
+        state_beside(Path(out), self._head)
 
     @cached_property
     def simulated(self) -> Dataset:
@@ -133,7 +138,9 @@ class Fit(Tabular):
         """Activity, popularity and the vocabulary's growth, real beside simulated."""
         from tagreuse.fitting.plot import distributions
 
-        return distributions(self.distributions(), wording.name_of(self._head))
+        figure = distributions(self.distributions(), wording.name_of(self._head))
+        figure.sources = wording.provenance_notes(self._head)
+        return figure
 
     def _compared(self) -> Iterator[tuple[str, float | None, float | None, int]]:
         real, simulated = self.summary["comparison"].values()

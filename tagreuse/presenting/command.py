@@ -15,6 +15,16 @@ Result = TypeVar("Result")
 COMMAND: ContextVar[str] = ContextVar("command", default="")
 
 
+@functools.cache
+def release() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("tagreuse")
+    except metadata.PackageNotFoundError:  # run from a checkout
+        return ""
+
+
 @contextmanager
 def running(command: str) -> Iterator[None]:
     """The outermost command is the one that counts."""

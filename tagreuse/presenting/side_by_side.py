@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tagreuse.presenting import wording
+from tagreuse.presenting.command import COMMAND
 from tagreuse.presenting.summary_tables import INTERVAL_NOTE, score_cells, with_intervals
 from tagreuse.presenting.tables import Cell, ResultTable, number
 from tagreuse.presenting.wording import Summary
@@ -61,7 +62,7 @@ def side_by_side(
         rows,
         notes,
         records,
-        sources=sources,
+        sources=[f"Set side by side by: {COMMAND.get()}", *sources],
         spans=["", *(data for data in summaries for _ in metrics)],
     )
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from producers.provenance import Summary as Summary
+from producers.provenance import provenance_notes as provenance_notes
+from producers.provenance import qualifiers as qualifiers
 from tagreuse_state.metrics import F1, METRICS, describe, parse
 from tagreuse_state.protocol_notes import headline_pair as headline_pair
 from tagreuse_state.protocol_notes import protocol_note as protocol_note
 from tagreuse_state.protocol_notes import served_notes as served_notes
-
-Summary = Mapping[str, Any]
 
 CATALOGUE, NOVELTY, DIVERSITY = "catalogue_coverage@{k}", "novelty@{k}", "diversity@{k}"
 BEYOND_ACCURACY = {
@@ -34,16 +35,6 @@ def name_of(summary: Summary) -> str:
     return f"{summary['data']}{qualifiers(summary)}"
 
 
-def qualifiers(summary: Summary) -> str:
-    """What keeps a dataset's name from being taken for all of some real data."""
-    origin, found = summary.get("provenance") or {}, ["simulated"] * summary["simulated"]
-    if (share := origin.get("sample_users", 1)) < 1:
-        found.append(f"{100 * share:g}% of the users, sample seed {origin['sample_seed']}")
-    if levels := origin.get("p_core"):
-        found.append(f"p-core {','.join(map(str, levels if len(set(levels)) > 1 else levels[:1]))}")
-    return f" ({'; '.join(found)})" if found else ""
-
-
 def told_apart(names: Sequence[str], sources: Sequence[str]) -> list[str]:
     """Datasets of one name get as much of their paths as differs, or else a number."""
     distinct = list(names)
@@ -58,27 +49,6 @@ def told_apart(names: Sequence[str], sources: Sequence[str]) -> list[str]:
         for at, end in ends.items():
             distinct[at] = end
     return distinct
-
-
-def provenance_notes(summary: Summary) -> list[str]:
-    """The command, the checksums, and what was sampled or skipped."""
-    if not (origin := summary.get("provenance")):
-        return []
-    sampled = (
-        [f"{summary['sample']:,} scored posts at most, with seed {summary['seed']}"]
-        if summary["sample"]
-        else []
-    )
-    if origin["sample_users"] < 1:
-        sampled.insert(
-            0, f"{100 * origin['sample_users']:g}% of the users, with seed {origin['sample_seed']}"
-        )
-    skipped = "; ".join(f"{count:,} {what}" for what, count in origin["skipped"].items())
-    return [
-        f"Made with tagreuse {origin['release']} by: {origin['command']}",
-        *(f"SHA-256 of {name}: {digest}" for name, digest in origin["sha256"].items()),
-        f"Sampled: {'; '.join(sampled) or 'nothing'}. Skipped: {skipped or 'nothing'}.",
-    ]
 
 
 def listed(items: Sequence[str]) -> str:

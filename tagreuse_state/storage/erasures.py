@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -28,6 +28,7 @@ class Source(msgspec.Struct, frozen=True):
 
     data: str | None = None
     given_split: bool = False
+    provenance: dict[str, Any] | None = None
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -1,6 +1,6 @@
 // The charts and the table of results.
 
-import { $, counted, element, shape, source, update } from "./page.js";
+import { $, counted, element, shape, update } from "./page.js";
 
 const COLOURS = new Map(Object.entries({
   adaptive: "#e0342c", served: "#009988", frequency: "#4477aa", recency: "#e69f00",
@@ -124,13 +124,14 @@ function draw() {
     `The lines are cumulative${curve?.shards > 1 ? `, over one of the ${curve.shards} shards` : ""}.`,
     `Recent: the last ${counted(report.recent.scored, "scored post")}.`,
   ].join(" ")]);
+  update($("#sources"), report.sources.map((it) => element("p", { class: "note" }, it)));
 }
 
 /** Either may be missing, and `trouble` then says why. */
 export function showAccuracy(run, report, curve, trouble = "") {
   shown = { report, curve };
   const scored = report?.results ? [`protocol ${report.protocol}`, counted(report.scored, "scored post")] : [];
-  update($("#about"), [[run.run, source(run), ...scored].filter(Boolean).join(" · ")]);
+  update($("#about"), [[run.run, run.label, ...scored].filter(Boolean).join(" · ")]);
   update($("#no-results"), [trouble || (report && !report.scored ? "There are no results to show yet." : "")]);
   draw();
 }

@@ -1,7 +1,7 @@
 // The list of runs, and which of them the other panels show.
 
 import { showAccuracy } from "./accuracy.js";
-import { $, ask, element, source, update, whole } from "./page.js";
+import { $, ask, element, update, whole } from "./page.js";
 import { clearTrying, showTrying } from "./trying.js";
 
 const RATE_SECONDS = 5;
@@ -39,7 +39,7 @@ function row(run) {
     "tr", { class: isChosen ? "chosen" : "" },
     element("td", {}, element("a", { href: `#${run.run}`, "aria-current": isChosen }, run.run)),
     element("td", { class: status }, status, ...run.error && !outdated ? [" ", element("small", {}, run.error)] : []),
-    element("td", {}, element("bdi", {}, source(run) || "–")),
+    element("td", {}, element("bdi", {}, run.label || "–")),
     element("td", {}, ...progress),
     number("Posts", run.posts), number("Posts/s", known ? rate(run) : null), number("Lag", run.lag),
   );

@@ -5,7 +5,6 @@ const PATIENCE_SECONDS = 4;
 export const $ = (selector) => document.querySelector(selector);
 export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 export const counted = (count, what) => `${whole(count)} ${what}${count === 1 ? "" : "s"}`;
-export const source = (run) => [run.data, run.simulated && "(simulated)"].filter(Boolean).join(" ");
 
 function filled(made, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);

@@ -19,14 +19,22 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
 
     Private posts are included, and marked. `tagreuse evaluate` reads the file.
     """
+    from msgspec.structs import asdict
+
+    from producers.provenance import state_beside
     from tagreuse_state.storage import archive
     from tagreuse_state.storage.export import surviving_posts
 
     with archive.private_file(out) as file:
         if run.url:
             run.download("posts", file, **({} if user is None else {"user": user}))
+            source = run.ask("metrics")
         else:
             stored = run.load()
             file.writelines(surviving_posts(stored.engine, stored.note.simulated, user))
+            source = asdict(stored.note.source)
+    # One user's posts are for that user, to whom the operator's command is no concern.
+    kept = ("data", "provenance") if user is None else ()
+    state_beside(out, {key: source.get(key) for key in kept}, 0o600)
     with out.open("rb") as lines:
         log.info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

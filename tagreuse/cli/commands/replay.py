@@ -63,7 +63,7 @@ def command(
     with connect() as session:
         dataset = load(data, load_options)
         stream = arrange(dataset.posts, settings.split)
-        origin = provenance_of(dataset, stream, COMMAND.get()[:MOST_COMMAND_CHARACTERS])
+        origin = provenance_of(dataset, stream.before_1970, COMMAND.get()[:MOST_COMMAND_CHARACTERS])
         given = Arranged(dataset, settings.split, stream).given_split
         source = Replay(
             dataset.name[:200], dataset.simulated, stream.fingerprint, len(stream), origin, given

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from producers.provenance import qualifiers
 from tagreuse.cli.commands.replay import shards_option
 from tagreuse.cli.options import model_option
 from tagreuse.cli.output import json_option, log
@@ -127,7 +128,7 @@ def print_runs(rows: list[dict[str, Any]]) -> None:
         collapse_padding=True,
     )
     for row in rows:
-        data = (row["data"] or "live") + " (simulated)" * row["simulated"]
+        data = (row["data"] or "live") + qualifiers(row)
         cells = [row["run"], row["status"], data, row["protocol"], *(f"{row[c]:,}" for c in counts)]
         table.add_row(*(Text(printable(cell)) for cell in cells))
     rich.print(table)

@@ -21,12 +21,13 @@ def command(preset: str, out: Path, overwrite: bool, **knobs: str | None) -> Non
     """
     from producers.simulator import simulate
     from producers.write import format_of, write
+    from tagreuse.evaluating.arranged import described
 
     file_format = format_of(out)
     check_free([out], overwrite)
     changes = [f"{name}={value}" for name, value in knobs.items() if value is not None]
     dataset = simulate(":".join([preset.removeprefix("sim:"), *changes]))
-    write(dataset.posts, out, file_format, simulated=True)
+    write(dataset.posts, out, file_format, simulated=True, summary=described(dataset))
     log.info(
         f"Wrote {len(dataset.posts):,} simulated posts ({dataset.rows:,} tag assignments) to {out}."
     )

@@ -5,6 +5,7 @@ import click
 import tagreuse
 from tagreuse.cli.files import EXISTING_FILE
 from tagreuse.cli.output import format_option, print_tables
+from tagreuse_state.errors import TagreuseError
 
 
 @click.command()
@@ -38,4 +39,7 @@ def command(
     if (label or caption or names) and markup != "latex":
         raise click.UsageError("--label, --caption and --name need --format latex.")
     table = tagreuse.table(results, metrics, intervals=intervals)
+    known = dict.fromkeys([*(row[0].text for row in table.rows), *table.headings, *table.spans[1:]])
+    if unknown := [name for name, _ in names if name not in known]:
+        raise TagreuseError(f"--name: the table has no {unknown[0]!r}, only {', '.join(known)}.")
     print_tables([table], markup, label=label, caption=caption, names=dict(names))

@@ -1,5 +1,6 @@
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,9 +70,11 @@ def command(
     import msgspec
     import polars as pl
 
+    from producers.dataset import Origin
     from producers.load import load_with_untagged
     from producers.write import format_of, write
     from tagreuse.backlog import Tagger
+    from tagreuse.evaluating.arranged import described
     from tagreuse.presenting.progress import progress_bar
 
     if math.isnan(min_score):
@@ -98,14 +101,15 @@ def command(
     posts = posts.filter(tags.list.len() > 0)
     expected = tagger.expectation(min_score, k)
     others = [tagger.expectation(it, k) for it in OTHER_SCORES if it != min_score]
+    origin = tagged.origin or Origin(tagged.posts, data, load_options, {})
+    summary = described(replace(tagged, origin=origin))
     if out:
-        write(posts, out, simulated=tagged.simulated)
+        write(posts, out, simulated=tagged.simulated, summary=summary)
     if as_json:
         rows = zip(items.select("user", "resource", "title").to_dicts(), proposals, strict=True)
         print_json(
             {
-                "data": tagged.name,
-                "simulated": tagged.simulated,
+                **summary,
                 "expected": expected._asdict() | {"precision": expected.precision},
                 "items": [item | {"suggestions": msgspec.to_builtins(it)} for item, it in rows],
                 "notes": [],
