@@ -15,6 +15,7 @@ from tagreuse.evaluating.figures import BLUE, INK, ORANGE, Plot, fitted, panels
 from tagreuse.experimenting import tables
 from tagreuse.experimenting.measures import MEASURES
 from tagreuse.presenting import wording
+from tagreuse.presenting.pages import write_html
 from tagreuse.presenting.wording import Summary
 from tagreuse_state.files import replacing
 
@@ -57,13 +58,10 @@ def over_time(summary: Summary, measures: Sequence[str]) -> Plot:
 
 
 def write_page(summary: Summary, frame: pl.DataFrame, out: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    page = environment.get_template("page.html").render(
+    write_html(
+        "experimenting/page.html",
+        out,
+        title=f"Recommenders on {wording.name_of(summary)}",
         summary=summary,
         arms=tables.aided(summary["results"]),
         tables=tables,
@@ -72,5 +70,3 @@ def write_page(summary: Summary, frame: pl.DataFrame, out: Path) -> None:
         csv=for_csv(frame.lazy(), summary).collect().write_csv(),
         sources=wording.provenance_notes(summary),
     )
-    with replacing(out) as file:
-        file.write(page.encode(errors="replace"))

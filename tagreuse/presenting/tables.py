@@ -63,6 +63,8 @@ class Tabular(ABC):
         head, *body = table.written(html.escape, "<b>{}</b>".format, faint.format)
 
         def row(tag: str, cells: Sequence[str]) -> str:
+            if cells[0].startswith("<b>") and not any(cells[1:]):  # It heads the rows below.
+                return f'<th colspan="{len(cells)}" style="text-align:left">{cells[0]}</th>'
             sides = ["left"] * table.labels + ["right"] * len(cells)
             pairs = zip(sides, cells, strict=False)
             return "".join(f'<{tag} style="text-align:{s}">{cell}</{tag}>' for s, cell in pairs)

@@ -11,13 +11,12 @@ import jinja2
 from tagreuse.evaluating import plots
 from tagreuse.evaluating.figures import Plot
 from tagreuse.presenting import published, wording
+from tagreuse.presenting.pages import write_html
 from tagreuse.presenting.side_by_side import by_dataset
 from tagreuse.presenting.summary_tables import FEWEST_REUSES, LEAST_R2, counts_table
 from tagreuse.reporting import sections, verdicts
 from tagreuse.reporting.findings import Findings
 from tagreuse_state.files import replacing
-
-_MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 
 
 def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None) -> None:
@@ -38,14 +37,10 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         for kind, content in draw().as_files().items()
     }
     known = {result.summary["known_as"] for result in papers}
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["data_url"] = _data_url
     sources = by_dataset({it.name: wording.provenance_notes(it.paper.summary) for it in found})
-    page = environment.get_template("page.html").render(
+    write_html(
+        "reporting/page.html",
+        out,
         title=f"Tag reuse in {wording.listed([findings.name for findings in found])}",
         found=found,
         credits=[text for name, text in published.CREDITS.items() if name in known],
@@ -62,14 +57,9 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         fewest_reuses=FEWEST_REUSES,
         least_r2=LEAST_R2,
     )
-    with replacing(out) as file:
-        file.write(page.encode())
     if figure_folder:
         figure_folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (figure_folder / name).write_bytes(content)
 
 
-def _data_url(content: bytes | str, kind: str) -> str:
-    encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
-    return f"data:{_MEDIA_TYPES.get(kind, 'text/plain;charset=utf-8')};base64,{encoded.decode()}"
