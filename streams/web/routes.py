@@ -109,7 +109,7 @@ class Api:
 
     async def ask(self, request: web.Request) -> web.Response:
         """Suggest tags for a question as JSON, which may be long, or for an array of them."""
-        body = (await request.read()).removeprefix(BOM_UTF8).strip()
+        body = await _body(request)
         questions = await _decoded(body, "question", lambda it: make_question(json_object(it)))
         answers = []
         for question in questions:
@@ -122,7 +122,7 @@ class Api:
 
         The body is one change, an array of them, or JSON Lines. If one is invalid, none is taken.
         """
-        body, arrival = await request.read(), time.time()
+        body, arrival = await _body(request), time.time()
         changes = await _decoded(body, "change", lambda it: decode_change(it, arrival))
         return await self._submit(request, changes)
 
@@ -250,8 +250,8 @@ class Api:
         return bool((await self._backend.report(_run(request))).get("simulated"))
 
     async def _submit_body(self, request: web.Request, kind: str) -> web.Response:
-        body = (await request.read()).removeprefix(BOM_UTF8)
-        return await self._submit(request, [decode_change(body, time.time(), kind=kind)])
+        change = decode_change(await _body(request), time.time(), kind=kind)
+        return await self._submit(request, [change])
 
     async def _submit_one(self, request: web.Request, kind: str, /, **fields: Any) -> web.Response:
         return await self._submit(request, [make_change(fields | {"kind": kind}, time.time())])
@@ -272,6 +272,10 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 def _run(request: web.Request) -> str:
     return check_run_name(request.match_info["run"])
+
+
+async def _body(request: web.Request) -> bytes:
+    return (await request.read()).removeprefix(BOM_UTF8).strip()
 
 
 def _parameters(request: web.Request) -> dict[str, str]:
@@ -305,7 +309,6 @@ async def _decoded(body: bytes, what: str, decode: Callable[[bytes], T]) -> list
 
 
 def _messages(body: bytes, what: str) -> list[msgspec.Raw]:
-    body = body.removeprefix(BOM_UTF8).strip()
     if not body:
         raise Refusal(400, f"the body is empty; send a {what} as JSON")
     try:

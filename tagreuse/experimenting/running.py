@@ -16,13 +16,14 @@ from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MIN_PEOPLE
 
 MAX_SEEDS = 1_000
+USUAL_ARMS = "none,mp,adaptive"
 _USUAL = Acceptance()
 
 
 @recorded
 def experiment(
     model: str,
-    recommenders: Algorithm | Iterable[Algorithm] = "none,mp,adaptive",
+    recommenders: Algorithm | Iterable[Algorithm] = USUAL_ARMS,
     *,
     acceptance: float = _USUAL.acceptance,
     seeds: int | None = None,
@@ -54,7 +55,8 @@ def experiment(
         speedup: Follow the simulated clock this many times faster, rather than in lock-step.
     """
     habits = Acceptance(acceptance, k, position_bias, persuasion, replacement).checked()
-    names, plugins = _chosen(recommenders)
+    ours, plugins = sort_out_arms(recommenders)
+    names = [*ours, *plugins]
     site = _model(model)
     count = (1 if live else 5) if seeds is None else seeds
     first = int(site.knobs.seed)
@@ -142,14 +144,14 @@ def _model(spec: object) -> Model:
     return model
 
 
-def _chosen(recommenders: Any) -> tuple[list[str], Plugins]:
+def sort_out_arms(arms: Any, loaded: Plugins | None = None) -> tuple[tuple[str, ...], Plugins]:
     def without_none(it: Any) -> Any:
         if not isinstance(it, str):
             return it
         return ",".join(name for name in it.split(",") if name.strip().lower() != NONE)
 
-    several = isinstance(recommenders, list | tuple)
-    ours, plugins = sort_out([*map(without_none, recommenders if several else [recommenders])])
+    listed = arms if isinstance(arms, list | tuple) else [arms]
+    ours, plugins = sort_out([*map(without_none, listed)], loaded)
     if NONE in plugins:
         raise TagreuseError(f"{NONE} names the arm without a recommender, so a plug-in can't")
-    return [*ours, *plugins], plugins
+    return ours, plugins

@@ -8,7 +8,7 @@ from tagreuse.cli.commands.replay import PACE
 from tagreuse.cli.files import FIGURE_FILE, FRAME_FILE, OutputFile, refuse_overwriting
 from tagreuse.cli.options import Options
 from tagreuse.cli.output import format_option, json_option, log, print_json, print_tables
-from tagreuse_state.algorithms.plugins import load_plugins, sort_out
+from tagreuse_state.algorithms.plugins import load_plugins
 
 
 def number(name: str, about: str, kind: type = float) -> Options:
@@ -69,15 +69,15 @@ def command(
     MODEL is sim:PRESET, or sim:FILE.json from `tagreuse fit`, with any knobs. Users come with tags
     in mind, take some suggestions, and remember what they posted.
     """
+    from tagreuse.experimenting.running import USUAL_ARMS, sort_out_arms
+
     refuse_overwriting([], [out, plot, over_time])
     if options["run"] and not options["live"]:
         raise click.UsageError("--run names a live run, so it needs --live")
     loaded = load_plugins(files)
-    if recommenders is None:
-        recommenders = ",".join(["mp", "adaptive", *(loaded if files else ())])
-    named = [it for it in recommenders.split(",") if it.strip().lower() != "none"]
+    usual = [USUAL_ARMS, *(loaded if files else ())]
     given = {name: value for name, value in options.items() if value is not None}
-    ours, own = sort_out(named, loaded)
+    ours, own = sort_out_arms(usual if recommenders is None else recommenders, loaded)
     result = tagreuse.experiment(model, [*ours, own], **given)
     if as_json:
         print_json(result.summary)
