@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from aiohttp import web
+from aiohttp import EMPTY_PAYLOAD, StreamReader, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import LineTooLong
 
@@ -47,6 +47,17 @@ class _Server(web.Server):
 
 
 class _Connection(web.RequestHandler):
+    _body: StreamReader = EMPTY_PAYLOAD
+    """Of the latest request."""
+
+    def data_received(self, data: bytes) -> None:
+        """aiohttp queues a bad chunk's error behind its request, which would wait for ever."""
+        super().data_received(data)
+        if self._messages and (body := self._messages[-1][1]) is not self._body:
+            if not self._body.is_eof():
+                self._body.set_exception(HttpProcessingError())
+            self._body = body
+
     def handle_error(
         self,
         request: web.BaseRequest,
@@ -63,7 +74,7 @@ class _Connection(web.RequestHandler):
                 ),
             )
         elif isinstance(exc, HttpProcessingError | web.RequestPayloadError):
-            status, cause = 400, "the request is not valid HTTP; percent-encode its URL"
+            status, cause = 400, "the request is not valid HTTP; check its URL's encoding, and any chunks"
         else:  # Only our own faults are logged: the others' messages quote users' text.
             super().handle_error(request, status, exc, message)
             cause = "the service failed; its log has the cause"
