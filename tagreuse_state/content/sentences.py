@@ -1,7 +1,7 @@
 """A sentence model's vectors for posts, tags and questions.
 
 Their last bits differ between processors. So a post is embedded once, where it enters a run, and
-its vectors travel and are stored with it.
+its vectors travel and are stored with it. Kafka's commands import this, so numba waits for a model.
 """
 
 import functools
@@ -21,10 +21,8 @@ from numpy.typing import NDArray
 from tagreuse_state.changes import MEANING, TEXT, TITLE, Change, EmbeddedPost, Post, UndatedPost
 from tagreuse_state.content.language import HASHTAG
 from tagreuse_state.content.packing import packed, unpacked
-from tagreuse_state.content.words import URL
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_VECTOR_LENGTH
-from tagreuse_state.memory.names import hashes_of
 from tagreuse_state.posts import Posts, Texts
 from tagreuse_state.settings import Settings
 from tagreuse_state.suggesting.question import Question
@@ -93,17 +91,26 @@ def load_model(name: str) -> SentenceModel:
     try:
         if Path(name).is_absolute():
             return _model_in(Path(name))
-        from huggingface_hub import snapshot_download
-
         repository, _, revision = name.partition("@")
-        files = [_WEIGHTS, f"{_WEIGHTS}_data", _TOKENIZER, _POOLING]
-        folder = snapshot_download(repository, revision=revision or None, allow_patterns=files)
-        return _model_in(Path(folder))
+        return _model_in(_fetched(repository, revision or None))
     except ImportError as error:
         raise TagreuseError("a model needs an extra: pip install 'tagreuse[models]'") from error
     except Exception as error:  # These libraries raise nothing more specific.
         cause = " ".join(str(error).split())
         raise TagreuseError(f"can't load the model {name}: {cause:.300}") from error
+
+
+def _fetched(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Hidden(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+
+    files = [_WEIGHTS, f"{_WEIGHTS}_data", _TOKENIZER, _POOLING]
+    bar = Hidden if try_to_load_from_cache(repository, _WEIGHTS, revision=revision) else None
+    return Path(snapshot_download(repository, revision=revision, allow_patterns=files, tqdm_class=bar))
 
 
 def with_model(settings: Settings, name: str | os.PathLike[str] | None) -> Settings:
@@ -129,6 +136,8 @@ def with_meanings(posts: Posts, model: str | None) -> Posts:
     meanings = columns.phrases[MEANING].pieces()
     if not (lacking := [place for place, it in enumerate(meanings) if not it.endswith(_EMBEDDED)]):
         return posts
+    from tagreuse_state.memory.names import hashes_of
+
     vector = load_model(model).vector
     fields = columns.resources, columns.phrases[TITLE], columns.phrases[TEXT], columns.tags
     resources, titles, texts, tags = (
@@ -178,6 +187,8 @@ def vector_of(question: Question, model: str | None) -> list[float]:
 
 
 def _sentence(resource: str, title: str, text: str) -> str:
+    from tagreuse_state.content.words import URL
+
     url = URL.match(resource[:_CHARACTERS].encode())
     host, path = (url[1].decode(), unquote(url[2])) if url else ("", "")
     heading = title if title or text else " ".join(re.findall(r"[^\W\d_]+", path))
