@@ -21,6 +21,8 @@ from tagreuse_state.settings import check_run_name
 
 CHECK_SECONDS = 5
 """How often a command that may last for days asks whether its run is still there."""
+STALL_SECONDS = 5
+"""A run that moves is reported on far more often."""
 
 Report = dict[str, Any]
 """A message of the metrics topic."""
@@ -126,16 +128,16 @@ class Session:
 
     def latest_reports(self) -> dict[str, Report]:
         """Without their results."""
-        latest = {record.key: record.value for record in self.read(METRICS, 0)}
-        reports = filter(None, map(_report, latest.values()))
+        latest = {record.key: record for record in self.read(METRICS, 0)}
+        reports = filter(None, map(_standing, latest.values()))
         return {it["run"]: it | {"results": None, "recent": None} for it in reports}
 
     def reports(self, name: str) -> Iterator[Report | None]:
         """The run's latest report, then each new one, with None after every quiet second."""
         key, latest, offset = name.encode(), None, self.bounds(METRICS)[0]
         for record in self.read(METRICS, offset):
-            latest, offset = record.value if record.key == key else latest, record.offset + 1
-        yield _report(latest)
+            latest, offset = record if record.key == key else latest, record.offset + 1
+        yield latest and _standing(latest)
         heard = time.monotonic()
         while True:
             records, offset = self._poll(METRICS, 0, offset)
@@ -199,6 +201,19 @@ class Session:
             self.bounds(role, number)  # Fails if the broker stays away.
         self._next = partition, consumer.position(partition)
         return records, self._next[1]
+
+
+def _standing(record: Any) -> Report | None:
+    """A run's last report says only how it stood then."""
+    report = _report(record.value)
+    is_old = time.time() - record.timestamp / 1000 > STALL_SECONDS
+    return stalled(report) if is_old else report
+
+
+def stalled(report: Report | None) -> Report | None:
+    """What has become of a run that has had no report since this one for too long."""
+    was_running = report and report.get("status") == "running"
+    return report | {"status": "stalled", "posts_per_second": 0} if report and was_running else report
 
 
 def _report(raw: bytes | None) -> Report | None:

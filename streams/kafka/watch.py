@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from streams.kafka.registry import Registered
-from streams.kafka.session import CHECK_SECONDS, Report, Session
+from streams.kafka.session import CHECK_SECONDS, Report, Session, stalled
 from tagreuse_state.errors import TagreuseError
 
 
@@ -19,12 +19,14 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
     held, registry = session.held_back(), session.registry()
     run = registry.runs.get(name)
     run_id, quiet = run.id if run else None, 0
+    going: Report | None = None
     if run:
         registry.check_going(name, run.id)
     for report in session.reports(name):
         quiet = 0 if report else quiet + 1
         if quiet and quiet % CHECK_SECONDS == 0 and run_id is not None:
             session.registry().check_going(name, run_id)  # There may be no worker to say so.
+            report, going = stalled(going), None
         if report is None or report["id"] < (run.id if run else registry.position):
             yield None
             continue
@@ -38,6 +40,10 @@ def follow(session: Session, name: str) -> Iterator[Report | None]:
         behind = run and (report["position"] < run.steps or report["rejected"] < run.rejected)
         if report["status"] == "finished" and behind:
             continue
+        if report["status"] == "stalled":
+            sent = session.registry().check_going(name, run_id).steps
+            report["error"] = why_stalled(report["position"] < sent)
+        going = report if report["status"] == "running" else None
         yield report
         if report["status"] == "finished":
             return
@@ -50,10 +56,11 @@ def progress(name: str, run: Registered, report: Report | None, held_back: int) 
     replay, status = run.plan.replay, report["status"]
     if status == "finished" and (held_back or report["position"] < run.steps):
         status = "live"
+    stall = why_stalled(report["position"] < run.steps) if status == "stalled" else None
     return {
         "run": name,
         "status": "failed" if run.error else status,
-        "error": run.error or report["error"],
+        "error": run.error or report["error"] or stall,
         **msgspec.structs.asdict(run.source),
         "simulated": run.holds_simulated,
         "protocol": run.plan.settings.split.protocol,
@@ -65,3 +72,9 @@ def progress(name: str, run: Registered, report: Report | None, held_back: int) 
         "rejected": run.rejected,
         "shards": run.plan.shards,
     }
+
+
+def why_stalled(posts_wait: bool) -> str:
+    if posts_wait:
+        return "posts are waiting; a worker is frozen, gone or busy"
+    return "its replay sends nothing; unless that is its pace, run it again"

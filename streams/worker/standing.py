@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from streams.kafka.registry import Registered
+from streams.kafka.session import STALL_SECONDS
+from streams.kafka.watch import why_stalled
 from streams.worker.reports import Progress
 from streams.worker.worker import Worker
 
-STALL_SECONDS = 5
 _QUIET_BROKER_SECONDS = 3
 HELD_BACK = "an open transaction on the posts topic holds back every later change until it ends"
 NO_BROKER = "this worker is out of touch with Kafka, so it may be out of date"
@@ -65,9 +66,7 @@ class Standing:
             return "unknown", NO_BROKER
         if name in kafka.held.messages:
             return "stalled", HELD_BACK
-        if lag or offset < kafka.held.start:
-            return "stalled", "posts are waiting; a worker is frozen, gone or busy"
-        return "stalled", "its replay sends nothing; unless that is its pace, run it again"
+        return "stalled", why_stalled(lag > 0 or offset < kafka.held.start)
 
     def _waited(self, key: str, place: object, behind: bool) -> float:
         if not behind:

@@ -23,7 +23,8 @@ def show_live(reports: Iterable[dict[str, Any]]) -> None:
     with Live(auto_refresh=False) as live:
         for report in reports:
             live.update(_view(report), refresh=True)
-            if not live.console.is_terminal and time.monotonic() - noted > LINE_SECONDS:
+            is_due = time.monotonic() - noted > LINE_SECONDS or report["status"] == "stalled"
+            if is_due and not live.console.is_terminal:
                 noted = time.monotonic()
                 log.info(_status(report))
     if not live.console.is_terminal:
@@ -51,4 +52,4 @@ def _status(report: dict[str, Any]) -> str:
         parts.append(f"{rate:,.0f} posts/s")
     if report["rejected"]:
         parts.append(f"{report['rejected']:,} messages rejected")
-    return ", ".join(parts) + "."
+    return ", ".join(parts) + (f": {printable(report['error'])}." if report["error"] else ".")
