@@ -213,7 +213,9 @@ def _standing(record: Any) -> Report | None:
 def stalled(report: Report | None) -> Report | None:
     """What has become of a run that has had no report since this one for too long."""
     was_running = report and report.get("status") == "running"
-    return report | {"status": "stalled", "posts_per_second": 0} if report and was_running else report
+    return (
+        report | {"status": "stalled", "posts_per_second": 0} if report and was_running else report
+    )
 
 
 def _report(raw: bytes | None) -> Report | None:

@@ -74,7 +74,10 @@ class _Connection(web.RequestHandler):
                 ),
             )
         elif isinstance(exc, HttpProcessingError | web.RequestPayloadError):
-            status, cause = 400, "the request is not valid HTTP; check its URL's encoding, and any chunks"
+            status, cause = (
+                400,
+                "the request is not valid HTTP; check its URL's encoding, and any chunks",
+            )
         else:  # Only our own faults are logged: the others' messages quote users' text.
             super().handle_error(request, status, exc, message)
             cause = "the service failed; its log has the cause"

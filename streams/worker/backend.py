@@ -34,7 +34,7 @@ from tagreuse_state.changes import (
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import MAX_RUNS
-from tagreuse_state.storage.erasures import Origin, Source
+from tagreuse_state.storage.erasures import Origin
 
 _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.02

@@ -1,7 +1,6 @@
 """Files for other programs: tables of rankings and scores, and TREC runs."""
 
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,7 +13,6 @@ from producers.formulas import escape
 from producers.provenance import Summary, statement
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.files import replacing
-from tagreuse_state.settings import Split
 
 FRAME_SUFFIXES = ".parquet", ".csv"
 NOTHING = "(none)"

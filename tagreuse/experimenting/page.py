@@ -1,11 +1,9 @@
 """An experiment's figures, and its page."""
 
-import base64
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
 import numpy as np
 import polars as pl
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -17,7 +15,6 @@ from tagreuse.experimenting.measures import MEASURES
 from tagreuse.presenting import wording
 from tagreuse.presenting.pages import write_html
 from tagreuse.presenting.wording import Summary
-from tagreuse_state.files import replacing
 
 _COLOURS = ORANGE, BLUE, "#009e73", "#7b4fb5", "#d62f2f", "#8c564b", "#56b4e9"
 _DASHES = "-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))

@@ -3,9 +3,8 @@
 They are made from a run's summary, which is the JSON document that the commands print.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import Any
 
 from producers.provenance import Summary as Summary
 from producers.provenance import provenance_notes as provenance_notes

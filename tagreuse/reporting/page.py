@@ -1,12 +1,9 @@
 """The report as one HTML file, with its figures and their downloads inside it."""
 
-import base64
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-import jinja2
 
 from tagreuse.evaluating import plots
 from tagreuse.evaluating.figures import Plot
@@ -16,7 +13,6 @@ from tagreuse.presenting.side_by_side import by_dataset
 from tagreuse.presenting.summary_tables import FEWEST_REUSES, LEAST_R2, counts_table
 from tagreuse.reporting import sections, verdicts
 from tagreuse.reporting.findings import Findings
-from tagreuse_state.files import replacing
 
 
 def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None) -> None:
@@ -61,5 +57,3 @@ def write_page(found: Sequence[Findings], out: Path, figure_folder: Path | None)
         figure_folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (figure_folder / name).write_bytes(content)
-
-

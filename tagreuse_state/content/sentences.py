@@ -110,7 +110,9 @@ def _fetched(repository: str, revision: str | None) -> Path:
 
     files = [_WEIGHTS, f"{_WEIGHTS}_data", _TOKENIZER, _POOLING]
     bar = Hidden if try_to_load_from_cache(repository, _WEIGHTS, revision=revision) else None
-    return Path(snapshot_download(repository, revision=revision, allow_patterns=files, tqdm_class=bar))
+    return Path(
+        snapshot_download(repository, revision=revision, allow_patterns=files, tqdm_class=bar)
+    )
 
 
 def with_model(settings: Settings, name: str | os.PathLike[str] | None) -> Settings:

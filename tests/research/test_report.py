@@ -33,7 +33,7 @@ def opened(browser, path):
 def rows_of(page, caption):
     rows = page.locator(f"table:has(caption:has-text('{caption}')) tr").all_inner_texts()
     head, *body = (row.split("\t") for row in rows)
-    return [dict(zip(head, row, strict=True)) for row in body]
+    return [dict(zip(head, row, strict=True)) for row in body if len(row) > 1]
 
 
 @pytest.mark.browser
@@ -71,6 +71,8 @@ def test_the_page_works_offline_and_keeps_names_as_text(browser, tmp_path):
 
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+    heading = page.locator("#accuracy tbody th b").first.bounding_box()
+    assert 250 < heading["width"] < 340 and heading["height"] < 50
     page.wait_for_function("() => document.images[0].naturalWidth < document.images[0].width")
     cue = "it => parseFloat(getComputedStyle(it, '::before').fontSize)"
     assert page.locator("#future .tagreuse-table").evaluate(cue) > 10

@@ -36,6 +36,11 @@ def model():
     return MODEL
 
 
+def test_a_cached_model_loads_without_a_progress_bar(model, capfd):
+    load_model.__wrapped__(model)
+    assert "Fetching" not in capfd.readouterr().err
+
+
 def asked(client, question):
     response = client.request("POST", "suggest", json=question)
     assert response.status_code == 200, response.text

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tagreuse_state.algorithms import ALGORITHMS
 from tagreuse_state.settings import LIVE_SETTINGS, SERVED
-from tests.web.service import ENVIRONMENT, Service, tagreuse
+from tests.web.service import ENVIRONMENT, Client, Service, tagreuse
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
@@ -187,3 +187,24 @@ def test_a_page_from_another_origin_can_neither_post_nor_read(page, embedded, tm
     )
     assert outcomes[0] == "rejected"
     assert "eve" not in embedded.get("posts").text
+
+
+def test_a_run_that_was_built_from_a_sample_says_so(page, tmp_path):
+    state, out = tmp_path / "state", tmp_path / "posts.jsonl"
+    options = "--protocol=all", "--algorithms=bll", "--sample-users=0.5", "--json"
+    built = tagreuse("evaluate", "sim:demo:scale=0.05", f"--state={state}", *options)
+    origin, beside = json.loads(built)["provenance"], tmp_path / "posts.jsonl.provenance"
+    tagreuse("backup", f"--state={state}", f"--out={tmp_path}/backup")
+    tagreuse("restore", tmp_path / "backup", f"--state={state}", "--run=restored")
+    with Service(state) as service:
+        for run in "default", "restored":
+            assert Client(service.url, run).get("metrics").json()["provenance"] == origin
+        page.goto(service.url)
+        for place in "#runs .chosen", "#about":
+            expect(page.locator(place)).to_contain_text("(simulated; 50% of the users, sample seed")
+        expect(page.locator("#sources")).to_contain_text(origin["command"])
+        expect(page.locator("#sources")).to_contain_text(origin["sha256"]["posts"])
+        tagreuse("export", f"--url={service.url}", f"--out={out}")
+    assert json.loads(beside.read_text()).items() >= origin.items()
+    tagreuse("export", f"--state={state}", f"--out={out}", "--user=u1")
+    assert not beside.exists()

@@ -3,6 +3,8 @@
 import http.client
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from yarl import URL
@@ -12,7 +14,7 @@ from streams.web.errors import MAX_URL_BYTES
 from tagreuse import Recommender
 from tagreuse_state.errors import TagreuseError
 from tests.streams.rig import eventually
-from tests.web.service import Client, tagreuse
+from tests.web.service import ENVIRONMENT, Client, tagreuse
 
 
 def listed(client):
@@ -78,10 +80,34 @@ def test_a_recommender_deletes_its_run_and_nothing_else(tmp_path):
 def test_a_dead_replay_is_stalled(worker):
     client = Client(worker.url)
     command = [*TAGREUSE, "replay", "sim:demo:scale=0.05", f"--run={client.run}", "--rate=20"]
-    with Program(command, worker.folder.with_name("replay.log"), worker.environment):
-        eventually(lambda: (listed(client) or {}).get("status") == "running")
+    command.append("--sample-users=0.9")
+
+    def printed(*arguments):
+        return tagreuse(*arguments, **worker.environment)
+
+    def as_runs_says():
+        return next(
+            it for it in json.loads(printed("runs", "--json"))["runs"] if it["run"] == client.run
+        )
+
+    log = worker.folder.with_name("watch.log")
+    with Program([*TAGREUSE, "watch", client.run], log, worker.environment) as watching:
+        with Program(command, log.with_name("replay.log"), worker.environment):
+            eventually(lambda: (listed(client) or {}).get("status") == "running")
+            assert as_runs_says()["status"] == "running"
+        eventually(lambda: "replay sends nothing" in watching.output, 60)
     eventually(lambda: "replay sends nothing" in (listed(client)["error"] or ""), 60)
     assert client.get("metrics").json()["status"] == "stalled"
+    eventually(lambda: "replay sends nothing" in (as_runs_says()["error"] or ""), 60)
+    assert json.loads(printed("watch", client.run, "--once", "--json"))["status"] == "stalled"
+    assert as_runs_says()["provenance"]["sample_users"] == 0.9
+    assert "90% of the users" in listed(client)["label"]
+
+
+def test_commands_for_kafka_need_no_numba():
+    modules = "streams.kafka.replay, streams.kafka.watch, tagreuse.cli.commands.runs"
+    check = f"import sys, {modules}; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], env=ENVIRONMENT, check=True)
 
 
 POST = "POST /runs/any/posts HTTP/1.1\r\nHost: localhost\r\n"
@@ -93,6 +119,16 @@ MALFORMED = [
     (f"{POST}Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400, "not valid HTTP"),
     (f"{POST}Expect: more\r\n\r\n", 417, "Expectation"),
 ]
+
+
+def test_a_later_chunk_that_is_malformed_gets_an_answer(api):
+    with socket.create_connection(("127.0.0.1", URL(api.url).port), 10) as connection:
+        head = f"{POST}Transfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n"
+        connection.sendall(f"{head}1\r\n{{\r\n".encode())
+        assert b"100 Continue" in connection.recv(100)
+        connection.sendall(b"zz\r\n")
+        (response := http.client.HTTPResponse(connection)).begin()
+        assert response.status == 400 and "chunks" in json.load(response)["error"]
 
 
 def test_what_aiohttp_refuses_is_json_too(api):
