@@ -19,12 +19,12 @@ BEYOND_ACCURACY = {
     CATALOGUE: "share of the learned posts' distinct tags that is among the first {k} of any list "
     "(Ge et al., 2010)",
     NOVELTY: "mean of −log2 p over a list's first {k}, where p is the share of the learned "
-    "posts that carry the tag (Zhou et al., 2010), over the posts that got a list",
+    "posts that carry the tag (after Zhou et al., 2010), over the posts that got a list",
     DIVERSITY: "mean over the pairs among a list's first {k} of 1 − the Jaccard index of "
-    "the two tags' learned posts (Smyth & McClave, 2001), over the lists of two or more",
+    "the two tags' learned posts (after Smyth & McClave, 2001), over the lists of two or more",
     "popularity_bias@{k}": "mean share of the learned posts that carry a tag of a list's first "
-    "{k} (average recommendation popularity: Abdollahpouri et al., 2019), over the posts that got "
-    "a list",
+    "{k} (average recommendation popularity, after Abdollahpouri et al., 2019), over the posts "
+    "that got a list",
 }
 
 _MANY_TIES = 0.1

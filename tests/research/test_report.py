@@ -33,7 +33,7 @@ def opened(browser, path):
 def rows_of(page, caption):
     rows = page.locator(f"table:has(caption:has-text('{caption}')) tr").all_inner_texts()
     head, *body = (row.split("\t") for row in rows)
-    return [dict(zip(head, row, strict=True)) for row in body if len(row) > 1]
+    return [dict(zip(head, row, strict=len(row) > 1)) for row in body]
 
 
 @pytest.mark.browser

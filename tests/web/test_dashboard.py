@@ -158,6 +158,7 @@ def test_each_algorithm_has_a_colour_of_its_own_in_every_run(page, embedded):
                 const values = {"f1@5": 0, "ndcg@10": 0};
                 const results = Object.fromEntries(names.map((it) => [it, values]));
                 const report = {scored: 1, results, headline: Object.keys(values), notes: []};
+                report.sources = [];
                 (await import("/accuracy.js")).showAccuracy({}, {...report, recent: report});
                 return [...document.querySelectorAll("#results path")]
                     .map((it) => it.getAttribute("stroke"));
