@@ -48,6 +48,12 @@ def state_beside(path: Path, summary: Summary, mode: int = 0o666) -> None:
         beside.unlink(missing_ok=True)
 
 
+def state_beside_export(path: Path, source: Summary, user: str | None) -> None:
+    """One user's posts are for that user, to whom the operator's command is no concern."""
+    kept = ("data", "provenance") if user is None else ()
+    state_beside(path, {key: source.get(key) for key in kept}, 0o600)
+
+
 def qualifiers(summary: Summary) -> str:
     """What keeps a dataset's name from being taken for all of some real data."""
     origin, found = summary.get("provenance") or {}, ["simulated"] * bool(summary.get("simulated"))

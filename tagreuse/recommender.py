@@ -11,8 +11,10 @@ from time import time as now
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
+from producers.provenance import state_beside_export
 from tagreuse_state.algorithms import choose
 from tagreuse_state.algorithms.plugins import Algorithm, sort_out
 from tagreuse_state.changes import PassedOver, make_change
@@ -199,7 +201,8 @@ class Recommender:
         """How well each algorithm foresaw the posts so far, as in `tagreuse evaluate --json`."""
         with self._turn():
             engine = self._run.intact_engine()
-            return summarise(engine.settings, [engine.tally()])
+            source = {key: it for key, it in asdict(self._run.note.source).items() if it}
+            return source | summarise(engine.settings, [engine.tally()])
 
     def export(self, path: FilePath, user: str | None = None) -> None:
         """Write the surviving posts, everyone's or one user's, as JSON Lines."""
@@ -207,6 +210,7 @@ class Recommender:
             lines = surviving_posts(self._run.intact_engine(), self._run.note.simulated, user)
         with archive.private_file(Path(path)) as file:
             file.writelines(lines)
+        state_beside_export(Path(path), asdict(self._run.note.source), user)
 
     def backup(self, path: FilePath) -> None:
         """Write all that was learned to one file, for `tagreuse restore`."""

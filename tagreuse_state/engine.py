@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tagreuse_state.algorithms import Choice
+from tagreuse_state.algorithms import SHARED_COUNTS, Choice
 from tagreuse_state.algorithms.model import Model
 from tagreuse_state.algorithms.plugged_in import PluggedIn
 from tagreuse_state.algorithms.plugins import Plugins
@@ -86,6 +86,13 @@ class Engine:
         from tagreuse_state.suggesting.served import Suggester
 
         return Suggester(self.settings, self.models, self.lexicon, self.vocabulary.read(self.state))
+
+    def keep_only_what_is_read(self) -> None:
+        """For a new engine that will be neither stored nor asked for a suggestion."""
+        if not (self.min_people or self.settings.study):
+            read = {name for it in self.settings.choices for name in it.algorithm.reads}
+            for name in set(SHARED_COUNTS) - read:
+                getattr(self.state, name).head["idle"] = True
 
     def plug_in(self, plugins: Plugins) -> None:
         """Give the run its plug-ins' code, which it needs only to rank."""

@@ -45,6 +45,7 @@ def run(
     else:
         shards = shards_for(settings, stream)
         engine = ThreadedEngine(settings, shards) if shards > 1 else Engine(settings)
+        engine.keep_only_what_is_read()
         run = Run(engine, Note(), None, plugins or {})
     engine, clock = run.engine, CheckpointClock()
     announce_long_run(settings, stream, engine.position)

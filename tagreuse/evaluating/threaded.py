@@ -31,6 +31,11 @@ class ThreadedEngine(Engine):
         super().__init__(settings, 0, shards)
         self._others = [Engine(settings, shard, shards) for shard in range(1, shards)]
 
+    def keep_only_what_is_read(self) -> None:
+        super().keep_only_what_is_read()
+        for other in self._others:
+            other.keep_only_what_is_read()
+
     def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> list[int]:
         parts: list[Rankings] = []
         earlier = len(self.outcomes.rows)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tagreuse_state.errors import TagreuseError
 
 MAX_ALGORITHMS = 64
+SHARED_COUNTS = "resource_tags", "tag_pairs"
+"""The folksonomy's tables that take the most time to keep up."""
 
 
 class Parameter(NamedTuple):
@@ -35,6 +37,8 @@ class Algorithm(NamedTuple):
     suggests: bool = False
     """Whether a run that has it suggests with it by default."""
     reads_titles: bool = False
+    reads: tuple[str, ...] = SHARED_COUNTS
+    """Which of these tables. It can't have the second without the first."""
     scored_at_once: int = 1
     """It ranks this many posts for little more than the price of one."""
     seconds: Callable[[Mapping[str, float], Workload], tuple[float, float]] | None = None
@@ -43,17 +47,20 @@ class Algorithm(NamedTuple):
 
 
 _COUNTING = "counting:Counting"
+_BY_RESOURCE = SHARED_COUNTS[:1]
 _DECAY = {"d": Parameter(0.5, 0.01, 2.0)}
 _BETA = {"beta": Parameter(0.5, 0, 1)}
 _CF = Algorithm(
     "neighbours:Neighbours",
     "collaborative filtering: the tags that the most similar users gave the resource",
     {"neighbours": Parameter(20, 1, 1_000)},
+    reads=_BY_RESOURCE,
     seconds=lambda _, work: (0, 1e-9 * work.swept),
 )
 _FOLKRANK = Algorithm(
     "folkrank:FolkRank",
     "personalised PageRank on the graph of users, resources and tags, less a neutral one",
+    reads=(),
     scored_at_once=64,
     seconds=lambda _, work: (0, 8e-9 * work.swept / work.threads),
 )
@@ -74,26 +81,36 @@ _FACTOR_SWITCHES = dict.fromkeys(
 )
 
 ALGORITHMS = {
-    "frequency": Algorithm(_COUNTING, "the user's most used tags"),
-    "recency": Algorithm(_COUNTING, "the user's latest tags"),
+    "frequency": Algorithm(_COUNTING, "the user's most used tags", reads=()),
+    "recency": Algorithm(_COUNTING, "the user's latest tags", reads=()),
     "semcon": Algorithm(
         _COUNTING, "the user's tags that most often occur with the resource's tags"
     ),
-    "girp": Algorithm(_COUNTING, "frequency and recency, with an exponential decay"),
+    "girp": Algorithm(_COUNTING, "frequency and recency, with an exponential decay", reads=()),
     "bll": Algorithm(
         _COUNTING,
         "frequency and recency, with a power-law decay: ACT-R's base-level learning",
         _DECAY,
+        reads=(),
     ),
     "bll_ac": Algorithm(
         _COUNTING, "bll plus semantic context: ACT-R's whole activation equation", _DECAY
     ),
-    "mp_r": Algorithm(_COUNTING, "the resource's most popular tags"),
+    "mp_r": Algorithm(_COUNTING, "the resource's most popular tags", reads=_BY_RESOURCE),
     "bll_ac_mp_r": Algorithm(_COUNTING, "a mix of bll_ac and mp_r", _DECAY | _BETA),
-    "mp": Algorithm(_COUNTING, "the most popular tags of all"),
-    "mp_u_r": Algorithm(_COUNTING, "a mix of the user's and the resource's most used tags", _BETA),
-    "girptm": Algorithm(_COUNTING, "girp plus the resource's most popular tags"),
-    "bll_mp_r": Algorithm(_COUNTING, "a mix of bll and mp_r, known as BLL+C", _DECAY | _BETA),
+    "mp": Algorithm(_COUNTING, "the most popular tags of all", reads=()),
+    "mp_u_r": Algorithm(
+        _COUNTING,
+        "a mix of the user's and the resource's most used tags",
+        _BETA,
+        reads=_BY_RESOURCE,
+    ),
+    "girptm": Algorithm(
+        _COUNTING, "girp plus the resource's most popular tags", reads=_BY_RESOURCE
+    ),
+    "bll_mp_r": Algorithm(
+        _COUNTING, "a mix of bll and mp_r, known as BLL+C", _DECAY | _BETA, reads=_BY_RESOURCE
+    ),
     "cf_u": _CF,
     "cf": _CF._replace(about="cf_u plus the tags that the user gave the most similar resources"),
     "apr": _FOLKRANK._replace(about="Adapted PageRank: folkrank with nothing subtracted"),
@@ -108,6 +125,7 @@ ALGORITHMS = {
             "rate": Parameter(0.07, 0.0001, 0.3),
             "regularisation": Parameter(0.01, 0, 1),
         },
+        reads=(),
         seconds=lambda it, work: (
             0.5e-9 * work.learned * it["draws"] * (it["rivals"] + 4) * it["factors"],
             0.4e-9 * work.swept * work.novelty * it["factors"],

@@ -4,6 +4,7 @@ A scratch file has no name, so nobody else can open it, and it is gone when its 
 mapped, which leaves it to the system to keep the pages that are in use in memory.
 """
 
+import ctypes
 import mmap
 import os
 import shutil
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
@@ -34,6 +36,9 @@ HOMES: list[Path] = []
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Or Linux counts what is never touched.
 _IN_MEMORY: "WeakSet[_Mapping]" = WeakSet()
 _COUNTING = threading.Lock()
+_CLEARER = ThreadPoolExecutor(1, "tagreuse-pages")
+_HUGE_PAGE, _POPULATE = 2 << 20, 23
+_madvise = ctypes.CDLL(None).madvise  # `mmap`'s own holds the GIL.
 
 
 class DiskFull(TagreuseError):
@@ -80,6 +85,16 @@ class _Mapping(mmap.mmap):
         mapping.madvise(mmap.MADV_RANDOM)
         return mapping
 
+    def expect(self, start: int, stop: int) -> None:
+        """Have the system clear these pages on another core. It can be a third of a run's time."""
+        if sys.platform == "linux" and not self.file:
+            _CLEARER.submit(self._populate, start // _HUGE_PAGE * _HUGE_PAGE, stop)
+
+    def _populate(self, start: int, stop: int) -> None:
+        address = np.frombuffer(self, np.uint8).ctypes.data
+        for page in range(start, stop, _HUGE_PAGE):  # Other threads can't map memory meanwhile.
+            _madvise(ctypes.c_void_p(address + page), min(_HUGE_PAGE, stop - page), _POPULATE)
+
     def array(self, count: int, dtype: np.dtype[Any], used: int) -> NDArray[Any]:
         if not self.file:
             self.held = used * dtype.itemsize
@@ -117,6 +132,7 @@ def enlarged(rows: NDArray[Any], used: int, count: int) -> NDArray[Any]:
         if mapping.file and size > len(mapping):
             mapping = _Mapping.on_disk(size, mapping)
         if mapping.file or _in_memory() - mapping.held + 3 * size <= BUDGET:
+            mapping.expect(used * rows.itemsize, min(count, used + used // 4) * rows.itemsize)
             return mapping.array(count, rows.dtype, used)
     larger = zeros(count, rows.dtype)
     opaque(larger)[:used] = opaque(rows)[:used]

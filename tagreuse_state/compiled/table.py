@@ -31,7 +31,7 @@ Piece: TypeAlias = tuple[int | NDArray[np.integer], Rows]
 MAX_ROWS = 2**31 - 1
 _CACHED_SLOTS = 1 << 20
 _KEY = np.dtype([("key", "i8")])
-_HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt")])
+_HEAD = np.dtype([(name, "i8") for name in ("used", "wiped", "saved", "journaled", "salt", "idle")])
 
 
 class TableFull(TagreuseError):
@@ -45,7 +45,10 @@ class Table(NamedTuple):
     journal: NDArray[np.int64]
     """The saved rows that have changed since the last checkpoint."""
     head: Row
-    """How many rows are `used`, `wiped` (no longer live), `saved` and `journaled`."""
+    """How many rows are `used`, `wiped` (no longer live), `saved` and `journaled`.
+
+    An `idle` table is left empty, since nothing will read it.
+    """
 
 
 def row_type(**fields: Any) -> np.dtype[np.void]:
@@ -54,7 +57,7 @@ def row_type(**fields: Any) -> np.dtype[np.void]:
 
 
 def new_table(dtype: np.dtype[Any]) -> Table:
-    head = np.array([(1, 0, 0, 0, secrets.randbits(62))], _HEAD)[0]
+    head = np.array([(1, 0, 0, 0, secrets.randbits(62), 0)], _HEAD)[0]
     return Table(np.zeros(1, dtype), np.zeros(2, np.uint32), np.zeros(1, np.int64), head)
 
 

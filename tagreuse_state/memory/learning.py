@@ -123,6 +123,7 @@ def share(state: Folksonomy, number: int, step: int) -> None:
     resource = edit(state.resources, post.resource)
     resource.posts += step
     resource.assignments += step * post.size
+    paired = 0 if state.tag_pairs.head.idle else paired_uses(post).stop
     for use in uses_of(post):
         assignment = state.assignments.rows[use]
         tag = edit(state.tags, assignment.tag)
@@ -131,6 +132,8 @@ def share(state: Folksonomy, number: int, step: int) -> None:
         elif step < 0 and use == tag.first_use:
             tag.first_use = 0  # `revision` finds the next.
         tag.posts += step
+        if state.resource_tags.head.idle:
+            continue
 
         row = find_or_add(state.resource_tags, pair_key(post.resource, assignment.tag))
         resource_tag = edit(state.resource_tags, row)
@@ -142,7 +145,7 @@ def share(state: Folksonomy, number: int, step: int) -> None:
         if not resource_tag.count:
             resource_tag.key = resource_tag.tag = 0
 
-        for earlier in range(post.first_assignment, use * (use < paired_uses(post).stop)):
+        for earlier in range(post.first_assignment, use * (use < paired)):
             other = state.assignments.rows[earlier].tag
             _count_pair(state.tags, state.tag_pairs, assignment.tag, other, step)
 

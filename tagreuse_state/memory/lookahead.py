@@ -41,6 +41,7 @@ def look_ahead(state: Folksonomy, batch: Columns, first: int, guesses: Guesses) 
     _guess(state.text, state.users, batch.users, range(first, stop), guesses.users)
     _guess(state.text, state.resources, batch.resources, range(first, stop), guesses.resources)
     _guess(state.text, state.tags, batch.tags, range(starts[first], starts[stop]), guesses.tags)
+    paired = 0 if state.tag_pairs.head.idle else _PAIRS_AHEAD
     for has_slot in (False, True):
         for index in range(first, stop):
             user, resource = guesses.users[index], guesses.resources[index]
@@ -48,8 +49,9 @@ def look_ahead(state: Folksonomy, batch: Columns, first: int, guesses: Guesses) 
             for listed in range(starts[index], starts[index + 1]):
                 tag = guesses.tags[listed]
                 _fetch(state.user_tags, pair_key(user, tag), has_slot)
-                _fetch(state.resource_tags, pair_key(resource, tag), has_slot)
-                for earlier in range(starts[index], min(listed, starts[index] + _PAIRS_AHEAD)):
+                if not state.resource_tags.head.idle:
+                    _fetch(state.resource_tags, pair_key(resource, tag), has_slot)
+                for earlier in range(starts[index], min(listed, starts[index] + paired)):
                     _fetch(state.tag_pairs, tag_pair_key(tag, guesses.tags[earlier]), has_slot)
 
 

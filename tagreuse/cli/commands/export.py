@@ -21,7 +21,7 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
     """
     from msgspec.structs import asdict
 
-    from producers.provenance import state_beside
+    from producers.provenance import state_beside_export
     from tagreuse_state.storage import archive
     from tagreuse_state.storage.export import surviving_posts
 
@@ -33,8 +33,6 @@ def command(run: StoredRun, out: Path, user: str | None) -> None:
             stored = run.load()
             file.writelines(surviving_posts(stored.engine, stored.note.simulated, user))
             source = asdict(stored.note.source)
-    # One user's posts are for that user, to whom the operator's command is no concern.
-    kept = ("data", "provenance") if user is None else ()
-    state_beside(out, {key: source.get(key) for key in kept}, 0o600)
+    state_beside_export(out, source, user)
     with out.open("rb") as lines:
         log.info(f"Wrote {sum(1 for _ in lines):,} posts to {out}.")

@@ -170,22 +170,30 @@ class Adaptive(Model):
         self._evidence = Evidence.for_tags(tags), Evidence.for_tags(tags)
         self._search, self._cases = Search.for_tags(tags), np.zeros(1, np.int64)
 
-    def _ranker(self, state: Folksonomy, contents: Contents, min_people: int = 0) -> Ranker:
+    def _ranker(
+        self, state: Folksonomy, contents: Contents, min_people: int | None = None
+    ) -> Ranker:
+        """With a threshold, even of 0, it is for answering only."""
         self.index(state)
         if len(self._evidence[0].rows) < len(state.tags.rows):
             self._size_scratch(len(state.tags.rows))
         wordings, heeded = self.lexicon.covering(state), self._heeded(contents)
         network = Network(*(self.tables[name] for name in Network._fields))
-        run = self._discreet_pass if min_people > 1 else self._pass
+        run = self._discreet_pass if (min_people or 0) > 1 else self._pass
         right, has_words = np.zeros(MAX_CANDIDATES, np.bool_), any(len(it.data) for it in heeded)
+
+        learns = min_people is None
 
         def desk(evidence: Evidence) -> Desk:
             judge = Judge(self.column, network, wordings.tags.rows, evidence, run, right)
             reader = Reader(wordings, self._mentions, heeded, self._search, evidence)
             return Desk(
-                judge, bound([judge], state, _HEARING), bound([reader] * has_words, state, 0)
+                judge,
+                bound([judge] * learns, state, _HEARING),
+                bound([reader] * has_words, state, 0),
             )
 
+        desks = list(map(desk, self._evidence[: 1 + learns]))
         return Ranker(
             self.seed,
             self._memory,
@@ -193,8 +201,8 @@ class Adaptive(Model):
             self._mentions,
             heeded,
             self._search.terms,
-            desk(self._evidence[0]),
-            desk(self._evidence[1]),
+            desks[0],
+            desks[-1],
             self._cases,
             np.zeros(TAGS_READ, np.int32),
             np.zeros((0, 0), np.int32),

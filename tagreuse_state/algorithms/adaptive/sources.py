@@ -24,16 +24,18 @@ from tagreuse_state.algorithms.adaptive.memory import (
     place_in,
 )
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row
+from tagreuse_state.compiled.table import Row, Table, find
 from tagreuse_state.memory.candidates import follow_pair
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import uses_of
+from tagreuse_state.memory.learning import tag_pair_key, uses_of
 from tagreuse_state.memory.postings import Postings
 from tagreuse_state.memory.threshold import is_shared, own_tag, public_posts
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.suggesting.clues import Clues, is_known
 
 _POSTS_SAMPLED = 4
+_ROWS_PER_STEP = 64
+"""So many tags can be passed over in the time of one step along a chain of pairs."""
 
 
 @kernel
@@ -157,9 +159,31 @@ def _list_resource(
 
 @kernel
 def _list_partners(state: Folksonomy, case: Row, tag: int, into: Row) -> None:
+    """Its most frequent shared ones, in order. Either way of finding them gives the same."""
     _empty(into)
-    row = state.tags.rows[tag].latest_pair * is_shared(state, case, tag)
-    while row:
-        partner, together, row = follow_pair(state.tag_pairs, row, tag)
-        if is_shared(state, case, partner):
-            _keep(into, partner, together)
+    tags, pairs = state.tags, state.tag_pairs
+    if not is_shared(state, case, tag):
+        return
+    if tags.rows[tag].pairs * _ROWS_PER_STEP < tags.head.used:
+        row = tags.rows[tag].latest_pair
+        while row:
+            partner, together, row = follow_pair(pairs, row, tag)
+            if together >= into.counts[-1] and is_shared(state, case, partner):
+                _rank(tags, into, partner, together)
+    else:
+        for partner in range(tags.head.used):
+            if tags.rows[partner].posts >= into.counts[-1] and is_shared(state, case, partner):
+                together = pairs.rows[find(pairs, tag_pair_key(tag, partner))].count
+                _rank(tags, into, partner, together)
+
+
+@inlined
+def _rank(tags: Table, shortlist: Row, tag: int, count: int) -> None:
+    """Insert a tag by its count, and then by the earlier first use."""
+    for place in range(SHORTLIST - 1, -1 if count else SHORTLIST, -1):
+        rival, rivals_count = shortlist.tags[place], shortlist.counts[place]
+        if (count, tags.rows[rival].first_use) < (rivals_count, tags.rows[tag].first_use):
+            break
+        if place + 1 < SHORTLIST:
+            shortlist.tags[place + 1], shortlist.counts[place + 1] = rival, rivals_count
+        shortlist.tags[place], shortlist.counts[place] = tag, count
