@@ -131,19 +131,19 @@ def tables_of(source: Source, reading: Reading) -> Iterator[SourceTable]:
         table, owner = _table(file, source.folder, reading), str(plain(file.path).with_suffix(""))
         if source.is_split:
             table, owner = replace(table, held_out=place == 1), re.sub("_?(train|test)$", "", owner)
-        if table.layout.name == TWEETS.name and _is_protected(file, source, reading):
-            reading.note("a protected account's, so private")
+        if table.layout.name == TWEETS.name and _may_be_protected(file, source, reading):
+            reading.note("private, as nothing shows that the account is unprotected")
             table = replace(table, batches=(it.with_columns(ALL_PRIVATE) for it in table.batches))
         owner = file.owner or owner or "user"
         yield replace(table, owner=owner.encode(errors="replace").decode())
 
 
-def _is_protected(tweets: File, source: Source, reading: Reading) -> bool:
-    """Whether the account's latest change was to protect it."""
+def _may_be_protected(tweets: File, source: Source, reading: Reading) -> bool:
+    """An archive lists only the last six months' changes, so having none proves nothing."""
     histories = (it for it in source.protections if it.path.parent == tweets.path.parent)
     entries = [entry for it in histories for entry in records.entries_of(it, reading)]
     changes = [(str(it.get("protectedAt")), it.get("action") != "Unprotect") for it in entries]
-    return max(changes, default=("", False))[1]
+    return max(changes, default=("", True))[1]
 
 
 def _table(file: File, folder: Folder, reading: Reading) -> SourceTable:

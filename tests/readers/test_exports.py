@@ -115,7 +115,7 @@ def test_an_export_loads_with_no_option(put, name):
     ]
     assert app in dataset.layout
     assert dataset.personal == (app != "GitHub")
-    assert not any(dataset.posts.get_column("private", default=[]))
+    assert any(dataset.posts.get_column("private", default=[])) == (app == "Twitter")
 
 
 @pytest.mark.parametrize("url", [URL, ESCAPED, URL.replace("&", "&#38;")])
@@ -343,16 +343,18 @@ def test_privacy_counts_inside_an_object(put, columns):
 
 
 @pytest.mark.parametrize("last", ["Protect", "Unprotect"])
-def test_a_protected_accounts_archive_is_private(put, tmp_path, last):
+def test_an_archive_is_private_unless_its_account_was_last_unprotected(put, tmp_path, last):
     changes = [("2023-05-01", last), ("2023-01-01", "Protect"), ("2023-02-01", "Unprotect")]
     history = [{"protectedHistory": {"protectedAt": at, "action": it}} for at, it in changes]
     start = "window.YTD.protected_history.part0 = "
     put("all/ann/data/protected-history.js", start + json.dumps(history))
     own = put("all/ann/data/tweets.js", tweets("#a"))
     put("all/bo/data/tweets.js", tweets("#b"))
-    for source, users in ((own, ["tweets"]), (tmp_path / "all", ["ann"])):
+    put("all/cy/data/tweets.js", tweets("#c"))
+    put("all/cy/data/protected-history.js", start + "[ ]")
+    for source, user, unknown in ((own, "tweets", []), (tmp_path / "all", "ann", ["bo", "cy"])):
         private = [it["user"] for it in read(source).posts.to_dicts() if it.get("private")]
-        assert private == (users if last == "Protect" else [])
+        assert private == ([user, *unknown] if last == "Protect" else unknown)
 
 
 @pytest.mark.parametrize("step", [1, -1])
