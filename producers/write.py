@@ -74,7 +74,6 @@ def lost_in_tagrec(posts: pl.DataFrame) -> list[str]:
     kept_elsewhere = {
         "titles": posts["title"].count(),
         **{f"each post's {it}": it in posts and posts[it].count() for it in FURTHER_FIELDS},
-        "which posts are private": "private" in posts and posts["private"].any(),
         "the paper protocol's own times (pass --protocol paper)": _has_two_times(posts),
     }
     return [what for what, present in kept_elsewhere.items() if present]
@@ -165,9 +164,12 @@ def _tagrec(posts: pl.DataFrame, file: IO[bytes]) -> None:
     posts = posts.with_row_index().sort(*test_last, *order, maintain_order=True)
     posts = _with_user_numbers(posts)
     user, further = _escaped(pl.col("user")), {}
+    names = {"rating": pl.lit(""), "name": tagrec.NAME_MARK + user}
     if "user_number" in posts:
-        further = {"rating": pl.lit(""), "name": tagrec.NAME_MARK + user}
-        user = pl.col("user_number")
+        user, further = pl.col("user_number"), names
+    if "private" in posts and posts["private"].any():
+        said = pl.col("private").cast(pl.String).fill_null("")
+        further = names | {"private": tagrec.PRIVATE_MARK + said}
     ending = f"{tagrec.SIMULATED_MARK}\n" if "simulated" in posts else "\n"
     for part in posts.iter_slices(SLICE):
         rows = part.select(

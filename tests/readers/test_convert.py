@@ -170,3 +170,13 @@ def test_a_round_trip_keeps_privacy_unsaid(tmp_path, suffix):
     write(original, tmp_path / f"x{suffix}")
     assert original["private"].to_list() == [None, True, False]
     assert read(tmp_path / f"x{suffix}").posts.rows() == original.rows()
+
+
+@pytest.mark.parametrize("user", ["ann", "7"])
+@pytest.mark.parametrize("quote", ['"', ""])  # A spreadsheet drops the quotes.
+def test_private_posts_stay_private_in_tagrecs_format(tmp_path, user, quote):
+    private = [None, True, False]
+    original = read(pl.DataFrame({"user": user, "tag": "a", "time": T, "private": private})).posts
+    write(original, path := tmp_path / "x.txt", simulated=True)
+    path.write_text(path.read_text().replace('"', quote))
+    assert read(path).posts["private"].to_list() == private
