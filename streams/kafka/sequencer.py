@@ -29,7 +29,7 @@ from streams.kafka.records import (
 )
 from streams.kafka.registry import Registered, Registry
 from streams.kafka.topics import DEAD, ERASURES, POSTS, TARGET_RECORD_BYTES
-from tagreuse_state.changes import Change, EraseUser, Post, decode_change
+from tagreuse_state.changes import Change, EraseUser, Post, creates_run, decode_change
 from tagreuse_state.content.sentences import embedded, most_meaning_bytes
 from tagreuse_state.errors import TagreuseError, printable
 from tagreuse_state.limits import MAX_MESSAGE_BYTES, MAX_RUNS, MIN_PEOPLE
@@ -179,6 +179,8 @@ class Sequencer:
 
     def _change(self, name: str, position: int, value: bytes, time: float) -> None:
         change = decode_change(value, time)
+        if name not in self.registry.runs and not creates_run([change]):
+            raise TagreuseError("there is no such run, and only a post or a vocabulary starts one")
         run = self.registry.runs.get(name) or self._start(name, position, LIVE_PLAN)
         check_takes_changes(run)
         changes, size = self._filling.get(run.id, (None, 0))

@@ -12,9 +12,9 @@ from faust.web.drivers.aiohttp import Web
 
 from streams.exclusive import check_port
 from streams.kafka.lookout import HeldBack
-from streams.kafka.records import Delete, pack
+from streams.kafka.records import Delete, Start, pack
 from streams.kafka.registry import Registered
-from streams.kafka.sequencer import check_takes_changes
+from streams.kafka.sequencer import LIVE_PLAN, check_takes_changes
 from streams.kafka.topics import ERASURES
 from streams.web import guards, server
 from streams.web.backend import Accepted, Elsewhere, Refusal, no_such_run
@@ -101,8 +101,9 @@ class KafkaBackend:
         messages = list(map(encode_change, changes))
         decode_change(max(messages, key=len), now())  # Naming its kind may have lengthened one.
         run = await self._check_accepts(name, creates=creates_run(changes))
+        start = [] if run or creates_run(changes[:1]) else [pack(Start(LIVE_PLAN))]
         try:
-            offsets = await self._worker.submit(name, messages)
+            offsets = (await self._worker.submit(name, [*start, *messages]))[len(start) :]
         except Unavailable as error:
             raise Refusal(503, str(error)) from error
         if any(isinstance(change, EraseUser) for change in changes):

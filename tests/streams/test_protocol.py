@@ -86,7 +86,7 @@ def close(partition, crash=False):
 @given(st.integers(0, 2**32))
 def test_rival_sequencers_and_crashing_shards_count_each_change_once(seed):
     dice = random.Random(seed)
-    messages = [any_change(dice, number) for number in range(60)]
+    messages = [post(0), *(any_change(dice, number) for number in range(1, 60))]
     saved, log = [pack(Registry(1))], []
     rivals = [Sequencer(Registry(1)) for _ in range(3)]
     while max(it.registry.position for it in rivals) < len(messages):
@@ -165,6 +165,14 @@ def test_strange_times_become_dead_letters(time):
     entries, (letter,), _ = sequencer.drain()
     assert not entries
     assert msgspec.json.decode(msgspec.json.encode(letter))["reason"]
+
+
+def test_an_erasure_under_a_misspelt_key_is_a_dead_letter_and_starts_no_run():
+    sequencer = Sequencer(Registry(1))
+    sequence(sequencer, post(1), name="app")
+    log, (refusal,) = sequence(sequencer, b'{"kind": "erase", "user": "u1"}', name="ap")
+    assert "no such run" in refusal
+    assert (log, [*sequencer.registry.runs]) == ([], ["app"])
 
 
 def test_the_number_of_runs_is_bounded(monkeypatch):

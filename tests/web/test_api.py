@@ -27,6 +27,12 @@ def test_the_first_post_creates_a_run(api):
     assert (listed[api.run]["status"], listed[api.run]["position"]) == ("live", 1)
 
 
+def test_a_request_that_creates_a_run_is_taken_whole(api):
+    api.change("POST", "posts", json=[{"kind": "erase", "user": "ada"}, POST])
+    assert api.tags(user="ada") == ["Python"]
+    assert not api.get("metrics").json().get("rejected")
+
+
 def test_edit_delete_rename_and_erase(api):
     user = "a/b {c}?%41 é"
     api.post(user, "r&1", "pyhton", "js")
