@@ -27,6 +27,7 @@ from tagreuse_state.changes import (
 from tagreuse_state.compiled.table import Table, filled, live, used
 from tagreuse_state.content.lexicon import Lexicon
 from tagreuse_state.content.sentences import with_meanings
+from tagreuse_state.content.words import with_words
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.limits import FREE_PAIRS, PAIRED_IF_WIDE, PAIRS_PER_ASSIGNMENT, WIDE_ABOVE
 from tagreuse_state.loop import Visitors, advance
@@ -65,6 +66,7 @@ class Engine:
 
     def __init__(self, settings: Settings, shard: int = 0, shards: int = 1) -> None:
         self.settings, self.shard, self.shards = settings, shard, shards
+        self._choices = settings.choices
         self.state = new_folksonomy()
         self.plugged_in = [
             PluggedIn(column, name, settings.refit_growth)
@@ -90,7 +92,7 @@ class Engine:
     def keep_only_what_is_read(self) -> None:
         """For a new engine that will be neither stored nor asked for a suggestion."""
         if not (self.min_people or self.settings.study):
-            read = {name for it in self.settings.choices for name in it.algorithm.reads}
+            read = {name for it in self._choices for name in it.algorithm.reads}
             for name in set(SHARED_COUNTS) - read:
                 getattr(self.state, name).head["idle"] = True
 
@@ -110,10 +112,15 @@ class Engine:
         `on_ranked` sees the lists, which aren't kept.
         """
         passed_over, start = [], 0
-        for piece in _pieces(with_meanings(posts, self.settings.model)):
+        for piece in _pieces(self.read(with_meanings(posts, self.settings.model))):
             passed_over += [start + place for place in self._process(piece, on_ranked)]
             start += len(piece)
         return passed_over
+
+    def read(self, posts: Posts) -> Posts:
+        """With their words, if these are needed. Any thread may do this ahead of `process`."""
+        needed = self.min_people or any(it.algorithm.reads_titles for it in self._choices)
+        return with_words(posts) if needed else posts
 
     def prepare(self, posts: Posts) -> None:
         """Do ahead of `process` what can take it long: build larger tables beside full ones."""

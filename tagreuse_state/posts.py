@@ -119,6 +119,8 @@ class _Encoded(_Head):
 @dataclass(frozen=True, eq=False)
 class Posts:
     columns: Columns
+    words: tuple[Texts, ...] = ()
+    """Their titles, addresses and texts, once `content.words` has split them."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -171,7 +173,8 @@ class Posts:
                 tag_starts - first_tag,
                 whole.times[start:stop],
                 whole.flags[start:stop],
-            )
+            ),
+            tuple(texts.between(start, stop) for texts in self.words),
         )
 
     def encode(self) -> bytes:

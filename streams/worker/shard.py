@@ -167,7 +167,7 @@ class Shard:
         with self._stopping_on_error():
             start = self.steps - entry.first
             if isinstance(entry, Batch):
-                state.engine.prepare(posts := Posts.decode(entry.posts))
+                state.engine.prepare(posts := state.engine.read(Posts.decode(entry.posts)))
                 slices = state.slices_of_posts(posts, PACE.slice_seconds, start)
             else:
                 if entry.changes:

@@ -52,7 +52,7 @@ def run(
     ranked = partial(on_ranked, engine) if on_ranked else None
     with closing(run), ThreadPoolExecutor(1) as writer:
         written = writer.submit(lambda: None)
-        for posts in prefetched(stream.batches(start=engine.position)):
+        for posts in prefetched(map(engine.read, stream.batches(start=engine.position))):
             for work in run.slices_of_posts(posts, lambda: _SLICE_SECONDS, on_ranked=ranked):
                 clock.steps += work()
                 if on_progress:

@@ -29,10 +29,9 @@ _NUMBA_CONFIG = threading.Lock()
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that only other kernels call."""
-    no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS | no_wrappers | options)(
-        function
-    )
+    # Unless it is said, `forceinline` is inherited from the first caller.
+    own = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
+    compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS | own | options)(function)
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widen, args)), keywords)
     return cast(Function, compiled)

@@ -1,7 +1,6 @@
 """The tags' words, and the tags that a post's words name."""
 
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from tagreuse_state.compiled.table import (
     Table,
     append,
     expect,
+    expect_row,
     find,
     find_or_add,
     new_table,
@@ -71,15 +71,12 @@ class Lexicon:
 
     def clear(self) -> None:
         self._wordings = Wordings(*(new_table(np.dtype(row)) for row in _ROWS))
-        self._read: WeakKeyDictionary[Posts, Contents] = WeakKeyDictionary()
 
     def read(self, state: Folksonomy, posts: Posts) -> Contents:
         """And get ready to `add_tags` that they bring."""
         self.covering(state)
         self._expect(posts.columns.tags)
-        if posts not in self._read:
-            self._read[posts] = Contents.of(posts)
-        return self._read[posts]
+        return Contents.of(posts)
 
     def covering(self, state: Folksonomy) -> Wordings:
         while (start := used(self._wordings.tags)) < used(state.tags):
@@ -115,6 +112,8 @@ def _spaced(names: list[bytes]) -> Texts:
 def _add_unknown(spelled: Table, tags: Texts, places: NDArray[np.int64]) -> None:
     first = spelled.head.used
     for index in range(len(places)):
+        expect(spelled, text_hash(tags, min(index + 16, len(places) - 1)))
+        expect_row(spelled, text_hash(tags, min(index + 8, len(places) - 1)))
         next_row = spelled.head.used
         if find_or_add(spelled, text_hash(tags, index)) == next_row:
             places[next_row - first] = index

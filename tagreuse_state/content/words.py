@@ -42,8 +42,7 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, posts: Posts) -> "Contents":
-        phrases = posts.columns.phrases
-        return cls.read(posts.columns.resources, phrases[TITLE], phrases[TEXT], phrases[MEANING])
+        return cls._make([*with_words(posts).words, posts.columns.phrases[MEANING]])
 
     @classmethod
     def stored(cls, state: Folksonomy, posts: Rows) -> "Contents":
@@ -61,6 +60,15 @@ class Contents(NamedTuple):
     def most_words(self) -> int:
         """A word takes four bytes or more, and a vector counts as one."""
         return sum(int(np.minimum(np.diff(it.starts) // 4, TEXT_WORDS).sum()) for it in self)
+
+
+def with_words(posts: Posts) -> Posts:
+    """Any thread may do this, ahead of the engine."""
+    if posts.words:
+        return posts
+    resources, phrases = posts.columns.resources, posts.columns.phrases
+    read = Contents.read(resources, phrases[TITLE], phrases[TEXT], phrases[MEANING])
+    return Posts(posts.columns, read[:3])
 
 
 def _addresses(resources: Texts) -> Texts:
