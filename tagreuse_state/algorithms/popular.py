@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.lanes import aligned_zeros
 from tagreuse_state.compiled.table import Row, Table
 from tagreuse_state.memory.candidates import Candidates
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -26,7 +27,11 @@ class Leaders(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Leaders":
-        return cls(np.zeros(_KEPT, np.int32), np.zeros(_KEPT, np.int64), np.zeros(1, _HEAD)[0])
+        return cls(
+            aligned_zeros(_KEPT, np.int32),
+            aligned_zeros(_KEPT, np.int64),
+            aligned_zeros(1, _HEAD)[0],
+        )
 
 
 @kernel

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from tagreuse_state.compiled.binding import Bound, call, prepared
 from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.lanes import aligned_zeros
 
 Board = NDArray[np.int64]
 """A place is free, taken, or holds the address of a call that is waiting."""
@@ -33,7 +34,7 @@ _THREADS = ThreadPoolExecutor(thread_name_prefix="tagreuse-helper")
 @contextmanager
 def board_for(helped: bool) -> Iterator[Board]:
     """Around a kernel, which must `finish` all that it hands over."""
-    board = np.zeros(LEARNING + 16, np.int64)
+    board = aligned_zeros(LEARNING + 16, np.int64)
     if helped:
         _help(np.ones_like(board))  # It is compiled in this thread, where Ctrl-C can stop that.
     helper = _THREADS.submit(_help_or_fail, board) if helped else None
@@ -57,7 +58,8 @@ def finish(board: Board, place: int) -> None:
     while not _make_call(board, place) and _peek(board, place) != _FREE:
         if _peek(board, _FAILED):
             raise RuntimeError("the helper has failed")
-        _yield()
+        if not _make_call(board, LEARNING):
+            _yield()
 
 
 def _help_or_fail(board: Board) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 Lanes: TypeAlias = Any
 _CACHE_LINE = 64
@@ -34,10 +35,11 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(_LanesType)(_LanesModel)
 
 
-def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Any:
-    """Records that start on a cache line, so that no load straddles two."""
-    raw = np.zeros(count * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][: count * dtype.itemsize].view(dtype)
+def aligned_zeros(count: int, dtype: DTypeLike) -> Any:
+    """On cache lines of their own, so that no load straddles two, and threads share none."""
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 2 * _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype)
 
 
 def _address(context: Any, builder: Any, field_type: Any, field: Any) -> Any:

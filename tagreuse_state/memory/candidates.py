@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
+from tagreuse_state.compiled.lanes import aligned_zeros
 from tagreuse_state.compiled.table import (
     Row,
     Table,
@@ -30,12 +31,14 @@ class Candidates(NamedTuple):
     """For each, its row in the folksonomy's `user_tags`, or 0."""
     places: NDArray[np.int32]
     """By tag: one more than its place in the list, or 0."""
+    likely: NDArray[np.int32]
+    """For `spread`: the places of those that may form a pair."""
     head: Row
 
     @classmethod
     def for_tags(cls, capacity: int) -> "Candidates":
-        tags, user_tags, places = np.zeros((3, capacity), np.int32)
-        return cls(tags, user_tags, places, np.zeros(1, _HEAD)[0])
+        tags, user_tags, places, likely = np.zeros((4, capacity), np.int32)
+        return cls(tags, user_tags, places, likely, aligned_zeros(1, _HEAD)[0])
 
 
 class Context(NamedTuple):
@@ -47,7 +50,7 @@ class Context(NamedTuple):
 
     @classmethod
     def for_tags(cls, capacity: int) -> "Context":
-        return cls(np.zeros(capacity, np.int32), np.zeros(capacity), np.zeros(1, _HEAD)[0])
+        return cls(np.zeros(capacity, np.int32), np.zeros(capacity), aligned_zeros(1, _HEAD)[0])
 
 
 @inlined
@@ -157,9 +160,12 @@ def spread(
     else:
         for place in range(len(strengths) if far else 0):
             expect(tag_pairs, tag_pair_key(candidates.tags[place], context))
-        for place in range(len(strengths) if far else 0):
-            expect_row(tag_pairs, tag_pair_key(candidates.tags[place], context))
+        likely = 0
         for place in range(len(strengths)):
+            key = tag_pair_key(candidates.tags[place], context)
+            candidates.likely[likely] = place
+            likely += not far or expect_row(tag_pairs, key) > 0
+        for place in candidates.likely[:likely]:
             key = tag_pair_key(candidates.tags[place], context)
             add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms.adaptive.features import OF_CONTENT, OF_OCCASION, OF_TAG
 from tagreuse_state.algorithms.adaptive.memory import RESOURCE_POSTS_READ, SHORTLIST, TAGS_READ
 from tagreuse_state.compiled.jit import inlined
+from tagreuse_state.compiled.lanes import aligned_zeros
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.memory.candidates import Candidates
 from tagreuse_state.ranking import POPULARITY
@@ -77,7 +78,7 @@ class Evidence(NamedTuple):
         amounts = np.zeros((MAX_CANDIDATES + 2, len(OF_TAG)), np.float32)
         content = np.zeros((MAX_CANDIDATES + 1, len(OF_CONTENT)), np.float32)
         return cls(
-            np.zeros(1, _CASE)[0],
+            aligned_zeros(1, _CASE)[0],
             np.zeros(POSTS_READ, np.int32),
             np.zeros(FIRST_EARLIER + POSTS_COMPARED, _LIST),
             np.zeros(POSTS_READ, np.float32),

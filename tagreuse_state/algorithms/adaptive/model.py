@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.algorithms import Choice
-from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
+from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, POSTS_READ, Evidence
 from tagreuse_state.algorithms.adaptive.features import INDISCREET
 from tagreuse_state.algorithms.adaptive.judging import Hearing, Judge
 from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_memory
@@ -17,6 +17,7 @@ from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.steps import Answerer, Desk, Ranker, assess, recount
 from tagreuse_state.algorithms.model import REASONS, Model, Scores
 from tagreuse_state.compiled.binding import bound
+from tagreuse_state.compiled.lanes import aligned_zeros
 from tagreuse_state.compiled.links import (
     Links,
     Numbers,
@@ -168,7 +169,8 @@ class Adaptive(Model):
 
     def _size_scratch(self, tags: int) -> None:
         self._evidence = Evidence.for_tags(tags), Evidence.for_tags(tags)
-        self._search, self._cases = Search.for_tags(tags), np.zeros(1, np.int64)
+        self._search, self._cases = Search.for_tags(tags), aligned_zeros(1, np.int64)
+        self._histories = np.zeros((min(tags // 8 + 1, 1 << 15), POSTS_READ), np.int32)
 
     def _ranker(
         self, state: Folksonomy, contents: Contents, min_people: int | None = None
@@ -204,6 +206,7 @@ class Adaptive(Model):
             desks[0],
             desks[-1],
             self._cases,
+            self._histories,
             np.zeros(TAGS_READ, np.int32),
             np.zeros((0, 0), np.int32),
         )

@@ -22,7 +22,7 @@ from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, Evidence
 from tagreuse_state.algorithms.adaptive.features import OF_CONTENT, OF_OCCASION, OF_TAG
 from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.compiled.jit import entry, inlined, kernel
-from tagreuse_state.compiled.lanes import load, store, total
+from tagreuse_state.compiled.lanes import aligned_zeros, load, store, total
 from tagreuse_state.compiled.table import (
     Row,
     Rows,
@@ -145,9 +145,9 @@ class Pass(NamedTuple):
         heeded = np.ones(1, [("inputs", "f4", _INPUTS), ("occasion", "f4", _OCCASION)])[0]
         heeded["inputs"][:_FEATURES] = [name not in unheeded for name in OF_TAG]
         heeded["occasion"] = [name not in unheeded for name in OF_OCCASION]
-        layers = np.zeros(MAX_CANDIDATES + 1, _LAYERS)
+        layers = aligned_zeros(MAX_CANDIDATES + 1, _LAYERS)
         layers["inputs"][:, -1] = 1
-        occasion, gates = np.zeros(_OCCASION, "f4"), np.zeros(3, _GATE_ROW)
+        occasion, gates = aligned_zeros(_OCCASION, "f4"), aligned_zeros(3, _GATE_ROW)
         scores, chances = np.zeros((2, MAX_CANDIDATES))
         priors = np.zeros(1, _GATE_ROW)
         priors["content"][0, : len(OF_CONTENT)] = [it.prior for it in OF_CONTENT.values()]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.algorithms.adaptive.evidence import POSTS_READ
 from tagreuse_state.algorithms.adaptive.judging import Hearing, Judge, score
 from tagreuse_state.algorithms.adaptive.measures import (
     fetch_counts,
@@ -28,6 +29,7 @@ from tagreuse_state.algorithms.adaptive.sources import recall, reread
 from tagreuse_state.compiled.binding import Bound, visit
 from tagreuse_state.compiled.helper import LEARNING, finish, hand_over
 from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.table import scramble
 from tagreuse_state.content.lexicon import Wordings, add_tags
 from tagreuse_state.content.mentions import Mentions, count_post
@@ -67,6 +69,8 @@ class Ranker(NamedTuple):
     """One's case is gathered while the other's is judged."""
     cases: NDArray[np.int64]
     """How many there have been."""
+    histories: NDArray[np.int32]
+    """Roughly by user: the posts that were last read. Unlike a chain, they can be fetched ahead."""
     typed: NDArray[np.int32]
     no_completions: NDArray[np.int32]
 
@@ -99,7 +103,12 @@ class Ranker(NamedTuple):
             desk = self.desk if self.cases[0] & 1 else self.other_desk
             query = Query(post.user, post.resource, step.query.time, typed, 0, 0)
             public, evidence = turn > 0 and not is_private, desk.judge.evidence
+            lately = self.histories[post.user % len(self.histories)]
+            for place in range(min(public_posts, POSTS_READ)):
+                prefetch(state.posts.rows, lately[place])
             open_case(state, memory, query, public, self.no_completions, evidence)
+            for place in range(evidence.case.posts_read):
+                lately[place] = evidence.history[place]
             recall(state, memory, evidence)
             _gather(self, desk, state, step.index)
             slot = step.slot if turn == ranked_alike else -1
