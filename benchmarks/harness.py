@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tagreuse_state.files import size_of
@@ -73,29 +72,6 @@ def run(command: Sequence[str | Path], **options: object) -> Usage:
     if process.returncode:
         raise RuntimeError(f"{command} failed: {errors[-2000:]}")
     return Usage(time.perf_counter() - began, memory.peak, output)
-
-
-def side_by_side(spec: str, arguments: Sequence[str], repeats: int = 3) -> tuple[Usage, Usage]:
-    """The best runs of a command here and in the checkout that TAGREUSE_RELEASED names.
-
-    Both read one file, which stands for DATA: a `sim:` preset's posts differ between releases.
-    """
-    released = Path(os.environ.get("TAGREUSE_RELEASED", ""), "tagreuse_state").resolve().parent
-    here = Path(__file__).resolve().parents[1]
-    if released == here or not (released / "tagreuse_state").is_dir():
-        raise NotRun("TAGREUSE_RELEASED does not name a checkout of the released commit")
-    with TemporaryDirectory() as folder:
-        run([*TAGREUSE, "simulate", spec, "--out", file := Path(folder, "posts.csv")])
-        command = [*TAGREUSE, *(file if it == "DATA" else it for it in arguments)]
-        rounds = [
-            [
-                run(command, cwd=it, env=os.environ | {"PYTHONPATH": str(it)})
-                for it in (here, released)
-            ]
-            for _ in range(repeats)
-        ]
-    ours, theirs = map(min, zip(*rounds, strict=True))
-    return ours, theirs
 
 
 def size_on_disk(folder: Path) -> int:

@@ -1,13 +1,12 @@
-"""Fitting the simulator, an experiment's arm, and evaluating beside the released commit."""
+"""Fitting the simulator, and an experiment's arm."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import tagreuse
-from benchmarks.harness import TAGREUSE, Row, run, side_by_side, timed
+from benchmarks.harness import TAGREUSE, Row, run, timed
 
 MILLION = "sim:delicious:scale=0.691"
 
@@ -24,14 +23,3 @@ def measure() -> Iterator[Row]:
         seconds = timed(partial(tagreuse.experiment, MILLION, name, seeds=1))
         work = f"`experiment`, a million simulated posts: `none` and `{name}`"
         yield Row(work, f"{seconds:.0f} s", target="60 s", met=seconds < 60)
-
-    six = "--algorithms=frequency,recency,semcon,girp,bll,bll_ac"
-    ours, theirs = side_by_side("delicious", ["evaluate", "DATA", six, "--json"])
-    scores = [json.loads(it.output)["results"]["bll_ac"]["ndcg@10"] for it in (ours, theirs)]
-    assert scores[0] == scores[1], "the two releases did not do the same work"
-    yield Row(
-        "Six algorithms on one file of 1.45M simulated posts",
-        f"{ours.seconds:.1f} s",
-        f"released: {theirs.seconds:.1f} s",
-        theirs.seconds / ours.seconds,
-    )

@@ -22,7 +22,6 @@ from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.posts import Texts
-from tagreuse_state.ranking import Rankings
 
 VISIT = np.dtype(
     [
@@ -154,7 +153,7 @@ class Respondents(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Respondents", state: Folksonomy, step: Step, rankings: Rankings) -> None:
+    def visit(self: "Respondents", state: Folksonomy, step: Step) -> None:
         post, made, names = self.posts[step.index // 2], self.people.world.made, self.people.names
         if step.slot < 0:
             for place, use in enumerate(uses_of(state.posts.rows[step.post])):
@@ -162,7 +161,7 @@ class Respondents(NamedTuple):
             return
         listed = 0
         for rank in range(len(self.offered)):
-            if rankings.scores[step.slot, -1, rank]:
+            if step.rankings.scores[step.slot, -1, rank]:
                 self.offered[listed] = self.numbers[rankings.tags[step.slot, -1, rank]]
                 listed += 1
         _respond(self.people, post, self.offered[:listed])
