@@ -66,7 +66,7 @@ def distinct(parts: Iterable[pl.Series]) -> int:
 def shares(hashes: NDArray[np.uint64]) -> Iterator[NDArray[np.intp]]:
     """Their places, in sets that are small enough for memory. Equal ones are in the same set."""
     count = 1 + len(hashes) // MOST_ROWS
-    share = (hashes % count).astype(np.min_scalar_type(count))
+    share = (hashes.astype(np.uint32) % count).astype(np.min_scalar_type(count))
     return (np.flatnonzero(share == number) for number in range(count))
 
 

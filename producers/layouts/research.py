@@ -8,7 +8,7 @@ import polars as pl
 
 from producers.layouts.columns import USUAL_NAMES
 from producers.reading import delimited, text
-from producers.reading.delimited import Dialect
+from producers.reading.delimited import Dialect, groups
 from producers.reading.files import File
 from producers.reading.table import Layout, Reading, SourceTable, flag, quoted, simplified
 from tagreuse_state.errors import TagreuseError
@@ -17,9 +17,9 @@ from tagreuse_state.limits import MAX_FIELD_LENGTH
 Folder = Mapping[str, File]
 """The files beside one another, by their names in lower case."""
 
-MOVIELENS_ROW = r"^(?<user>[^:]*)::(?<resource>[^:]*)::(?<tag>.*)::(?<time>.*)$"
+MOVIELENS_ROW = groups(r"^(?<user>[^:]*)::(?<resource>[^:]*)::(?<tag>.*)::(?<time>.*)$")
 MOVIELENS_SIGN = re.compile(r"\s*[^:\s,;]+::[^:\s,;]+::.*::\d+\s*$")
-MOVIELENS_TITLE = r"^(?<resource>[^:]*)::(?<title>.*?)(?:::[^:]*)?$"
+MOVIELENS_TITLE = groups(r"^(?<resource>[^:]*)::(?<title>.*?)(?:::[^:]*)?$")
 HETREC = {
     "user_taggedartists-timestamps.dat": ("Last.fm", "artists.dat"),
     "user_taggedbookmarks-timestamps.dat": ("Delicious", "bookmarks.dat"),

@@ -4,7 +4,7 @@ import _csv
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -20,6 +20,8 @@ PROSE = (*PHRASES, "hashtags", "summary", "vector")
 """Cells that may span lines. In any other, that is the mark of a quote left open."""
 WIDEST_REGULAR = 200
 """With more columns, the pattern of a regular row is slower than the `csv` module."""
+Cutter = Callable[[pl.Series], pl.DataFrame]
+"""From lines to their cells, which are null if a line is of another form."""
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
@@ -57,15 +59,19 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 @one_ahead
-def matches(blocks: Iterator[str], pattern: str, form: str) -> Iterator[pl.DataFrame]:
-    """Rows whose cells are the named groups of a regular expression."""
+def matches(blocks: Iterator[str], cells_of: Cutter, form: str) -> Iterator[pl.DataFrame]:
+    """A row for each line that isn't blank."""
     line = 1
     for block in blocks:
         lines = pl.read_lines(block.encode(), name="raw").with_row_index("line", line)
         line += lines.height
-        raw = pl.col("raw").str.strip_chars()
-        cells = lines.filter(raw != "").select("line", raw.str.extract_groups(pattern))
-        yield flag(cells.unnest("raw"), pl.nth(1).is_null(), f"the row is not of the form {form}")
+        lines = lines.with_columns(lines["raw"].str.strip_chars()).filter(pl.col("raw") != "")
+        cells = lines.select("line").hstack(cells_of(lines["raw"]))
+        yield flag(cells, pl.nth(1).is_null(), f"the row is not of the form {form}")
+
+
+def groups(pattern: str) -> Cutter:
+    return lambda lines: lines.str.extract_groups(pattern).struct.unnest()
 
 
 @one_ahead

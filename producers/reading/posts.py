@@ -1,31 +1,34 @@
 """Merges rows into posts.
 
 A post's rows mostly follow one another, so each batch is folded into such runs at once, with
-its tags as codes. Then the runs are finished a batch at a time. Many runs, and many posts, lie
-in scratch files.
+its tags as codes. Then the runs are finished. Many runs lie in scratch files, as do their posts,
+and are finished a batch at a time.
 """
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from producers import spill
 from producers.dataset import POST_SCHEMA
 from producers.reading.rows import FLAGS, FURTHER_FIELDS, checked_rows
 from producers.reading.table import Reading, SourceTable
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import DayOrder
-from producers.spill import shares, spilled
 from tagreuse_state.limits import MAX_TAGS_PER_POST
 from tagreuse_state.tags import normalise
 
 BATCH_POSTS = 100_000
+LATEST = ("last_row_time", "title", *FURTHER_FIELDS)
+"""A post has these from the last of its rows that has them."""
 
 
 def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder) -> pl.DataFrame:
     """The tables' posts, as `Dataset.posts` describes them."""
     vocabulary = Vocabulary()
-    runs = spilled(_runs(tables, reading, order, vocabulary))
+    runs = spill.spilled(_runs(tables, reading, order, vocabulary))
     if runs.is_empty():
         return POST_SCHEMA.to_frame()
     by_code, titles = vocabulary.by_code(), _titles_apart(reading.tables)
@@ -33,7 +36,7 @@ def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder)
         by_code = by_code.drop("spellings")
     parts = (_within_limit(_with_tags(it, by_code, reading), reading) for it in _joined(runs))
     del runs
-    posts = spilled(_with_titles(part, titles) for part in parts)
+    posts = spill.spilled(_with_titles(part, titles) for part in parts)
     if "spellings" not in posts:
         posts = posts.with_columns(spellings="tags")  # shares their memory
     return posts.select(*POST_SCHEMA, *(it for it in (*FURTHER_FIELDS, *FLAGS) if it in posts))
@@ -58,16 +61,19 @@ class Vocabulary:
         self.holder = pl.Series(dtype=pl.Categorical(self.categories))
 
     def encode(self, written: pl.Series) -> pl.Series:
-        return written.cast(self.holder.dtype).cat.physical()
+        """Of text, or lists of it."""
+        dtype = self.holder.dtype
+        return written.cast(pl.List(dtype) if written.dtype == pl.List else dtype).to_physical()
 
     def by_code(self) -> pl.DataFrame:
-        """Each code's spelling, its tag and a number for that tag, null if there is none."""
+        """Each code's spelling, its tag and a number for that tag, 0 if there is none."""
         written = self.categories.to_series()
         odd = written.str.contains("[^a-z0-9_-]").arg_true()  # the others are normal as they are
         texts = written.gather(odd).to_list()
         tags = written.clone().scatter(odd, list(map(normalise, texts))).replace("", None)
         spellings = written.scatter(odd, list(map(str.strip, texts)))
-        return pl.DataFrame({"tags": tags, "spellings": spellings, "number": tags.rank("dense")})
+        number = (self.encode(tags) + 1).fill_null(0)
+        return pl.DataFrame({"tags": tags, "spellings": spellings, "number": number})
 
 
 def _key(rows: pl.DataFrame) -> list[str]:
@@ -81,47 +87,58 @@ def _by_post(rows: pl.DataFrame, *values: pl.Expr | str) -> pl.DataFrame:
     return groups.agg(values).collect(engine="in-memory")
 
 
-def _merge(rows: pl.DataFrame, tags: pl.Expr) -> pl.DataFrame:
-    last_time = pl.col("last_row_time" if "last_row_time" in rows else "time")
+def _merge(rows: pl.DataFrame) -> pl.DataFrame:
     return _by_post(
         rows,
         pl.first(*_key(rows), "table", "line"),
         pl.max("time"),
-        last_time.last(ignore_nulls=True).alias("last_row_time"),
-        tags,
-        pl.col(name for name in ("title", *FURTHER_FIELDS) if name in rows).last(ignore_nulls=True),
+        pl.col("tag").explode() if rows.schema["tag"] == pl.List else "tag",
+        pl.col(name for name in LATEST if name in rows).last(ignore_nulls=True),
         pl.col("^private$").max(),
     )
 
 
 def _fold(rows: pl.DataFrame) -> pl.DataFrame:
     key = pl.col(_key(rows))
-    starts = pl.any_horizontal(key.ne_missing(key.shift()))
-    return _merge(rows.with_columns(post=starts.cum_sum()), pl.col("tag")).drop("post")
+    starts = rows.select(pl.any_horizontal(key.ne_missing(key.shift()))).to_series()
+    rows = rows.with_columns(last_row_time="last_row_time" if "last_row_time" in rows else "time")
+    if rows.schema["tag"] == pl.List and starts.all():
+        return rows
+    return _merge(rows.with_columns(post=starts.cum_sum())).drop("post")
 
 
 def _joined(runs: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Batches of posts, each in the place of its first run."""
     runs = runs.with_columns(pl.col("^held_out$").fill_null(False))
     scattered = _scattered(runs.select(_key(runs)))
-    alone = pl.repeat(True, runs.height, eager=True).scatter(scattered["run"], False)
-    for start in range(0, runs.height, BATCH_POSTS):
-        stop = start + BATCH_POSTS
+    leads = np.ones(runs.height, np.bool_)
+    leads[scattered.filter(pl.col("run") != pl.col("post"))["run"]] = False
+    # In one batch, the posts may keep the runs' columns without a copy.
+    size = BATCH_POSTS if runs.height > spill.MOST_ROWS else runs.height
+    for start in range(0, runs.height, size):
+        posts, stop = runs.slice(start, size), start + size
         first, end = scattered["post"].search_sorted(pl.Series([start, stop], dtype=pl.UInt32))
-        pieces = scattered[first:end]
-        joined = _merge(runs[pieces["run"]].with_columns(pieces["post"]), pl.col("tag").explode())
-        whole = runs[start:stop].with_row_index("post", start).filter(alone[start:stop])
-        yield whole.select(joined.columns).merge_sorted(joined, "post")
+        places = np.arange(posts.height, dtype=np.uint32)
+        if (pieces := scattered[first:end]).height:
+            joined = _merge(runs[pieces["run"]].with_columns(pieces["post"]))
+            places[joined["post"] - start] = posts.height + np.arange(joined.height)
+            posts = posts.vstack(joined.select(posts.columns))
+        yield posts if leads[start:stop].all() and first == end else posts[places[leads[start:stop]]]
+
+
+def _repeated(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """The places of those that occur more than once. Sorting beats a hash table of them all."""
+    in_order = np.sort(keys)
+    repeated = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]])
+    return np.flatnonzero(pl.Series(keys).is_in(repeated.implode()).to_numpy())
 
 
 def _scattered(keys: pl.DataFrame) -> pl.DataFrame:
     """Each `run` that may not be a whole post, after its `post`, the first run with its key."""
     hashes = keys.hash_rows().to_numpy()  # only narrow the search
     found = []
-    for runs in shares(hashes):
-        in_order = np.sort(own := hashes[runs])
-        repeated = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]]).implode()
-        run = pl.Series("run", runs, pl.UInt32).filter(pl.Series(own).is_in(repeated))
+    for runs in spill.shares(hashes):
+        run = pl.Series("run", runs[_repeated(hashes[runs])], pl.UInt32)
         same = keys[run].with_columns(run)
         found.append(same.select("run", post=pl.first("run").over(keys.columns)))
     return pl.concat(found).sort("post", maintain_order=True)
@@ -129,20 +146,35 @@ def _scattered(keys: pl.DataFrame) -> pl.DataFrame:
 
 def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """Spell out the codes, and drop empty tags, repeats and posts that are left without any."""
-    uses = posts.select("post", "tag").explode("tag").drop_nulls()
-    number = pl.lit(by_code["number"].gather(uses["tag"]))
-    first_in_post = (pl.col("post").cast(pl.UInt64) * 2**32 + number).is_first_distinct()
-    kept = uses.filter(number.is_not_null() & first_in_post)
-    lists = _by_post(kept.hstack(by_code.drop("number")[kept["tag"]]), "tags", "^spellings$")
+    sizes = posts["tag"].list.len().fill_null(0).to_numpy()
+    post = np.repeat(np.arange(posts.height, dtype=np.uint32), sizes)
+    codes = posts["tag"].explode(empty_as_null=False, keep_nulls=False)
+    kept = _first_in_post(post, by_code["number"].gather(codes).fill_null(0).to_numpy())
+    if not (kept.all() and sizes.all()):
+        lists = _by_post(pl.DataFrame({"post": post, "tag": codes}).filter(kept), "tag")
+        place = pl.repeat(None, posts.height, dtype=pl.UInt32, eager=True)
+        place.scatter(lists["post"], np.arange(lists.height))
+        posts = posts.with_columns(lists["tag"].gather(place))
+    stays = posts["tag"].is_not_null()
     if reading.keeps_untagged:
-        posts = posts.drop_nulls(["user", "resource"])
-        lists = posts.select("post").join(lists, "post", "left", maintain_order="left")
-    elif lists.height < posts.height:
-        reading.skip("post(s) without tags", posts.height - lists.height)
-        has_tags = pl.col("post").is_in(lists["post"].implode())
-        posts, uses = posts.filter(has_tags), uses.filter(has_tags)
-    reading.skip("empty or repeated tag(s)", uses.height - kept.height)
-    return posts.drop("post", "tag").hstack(lists.drop("post"))
+        stays = posts["user"].is_not_null() & posts["resource"].is_not_null()
+    else:
+        reading.skip("post(s) without tags", int((~stays).sum()))
+    dropped = codes.filter(~kept).filter(stays.gather(post[~kept]) | reading.keeps_untagged)
+    reading.skip("empty or repeated tag(s)", dropped.count())
+    spelled = {
+        it.name: pl.element().map_batches(it.gather, pl.String, is_elementwise=True)
+        for it in by_code.drop("number")
+    }
+    columns = (pl.col("tag").list.eval(texts).alias(name) for name, texts in spelled.items())
+    return posts.filter(stays).with_columns(columns).drop("tag")
+
+
+def _first_in_post(post: NDArray[np.uint32], number: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    kept, pairs = number > 0, np.stack([number, post], axis=1).view(np.uint64).ravel()
+    repeated = _repeated(pairs)
+    kept[repeated] &= pl.Series(pairs[repeated]).is_first_distinct().to_numpy()
+    return kept
 
 
 def _within_limit(posts: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from producers.options import LoadOptions
 from producers.reading.content import with_text, with_vectors
 from producers.reading.privacy import CLOSED, TRUTH, privacy_of
 from producers.reading.table import Layout, Reading, SourceTable, flag, quoted
-from producers.reading.tag_lists import TagLists
+from producers.reading.tag_lists import TagLists, as_lists
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import ROUNDED, DayOrder, Times
 from producers.reading.values import series
@@ -40,7 +40,7 @@ def in_sample(users: pl.Series, options: LoadOptions) -> pl.Series:
 def checked_rows(table: SourceTable, reading: Reading, order: DayOrder) -> Iterator[pl.DataFrame]:
     """Batches of `line`, `user`, `resource`, `tag`, the times and whatever else the table has.
 
-    There is a row for each tag. A row without any stays, with an empty or null `tag`.
+    `tag` is text or a list. A row without any tag stays.
     """
     options, layout = reading.options, table.layout
     times = Times(reading, order, layout.time_unit)
@@ -54,9 +54,7 @@ def checked_rows(table: SourceTable, reading: Reading, order: DayOrder) -> Itera
             lines = written.filter(pl.any_horizontal(doubted))
             order.where = f"{table.label}, {table.place} {lines['line'].first()!s}"
         rows = reading.sound(rows.drop("tagged"), table.label, table.place)
-        if rows.schema["tag"] == pl.List:
-            rows = rows.explode("tag", empty_as_null=True)
-        else:
+        if rows.schema["tag"] == pl.String:
             rows = rows.with_columns(pl.col("tag").fill_null(""))
         rows = _with_special_tags(rows, layout, reading)
         if table.held_out is not None:
@@ -73,7 +71,7 @@ def _once_understood(
         rows = _trimmed(with_text(_as_text(batch, table), table.layout, reading), table.layout)
         reading.rows += rows.height
         if "simulated" in rows:
-            marks = rows.drop_in_place("simulated").str.to_lowercase().unique()
+            marks = rows.drop_in_place("simulated").unique().str.to_lowercase()
             reading.simulated |= any(map(TRUTH.get, marks))
         if options.user or "user" not in rows:
             rows = rows.with_columns(user=pl.lit(str(options.user or table.owner)))
@@ -156,20 +154,21 @@ def _with_tags(rows: pl.DataFrame, lists: TagLists) -> pl.DataFrame:
 
 def _with_special_tags(rows: pl.DataFrame, layout: Layout, reading: Reading) -> pl.DataFrame:
     """A hidden tag makes its post private, as privacy is by post. A program's marker goes."""
-    if layout.hidden and (hidden := rows["tag"].str.contains(layout.hidden)).any():
+    tags, tag = rows["tag"], pl.element()
+    if layout.hidden and (hidden := _any(tags, tag.str.contains(layout.hidden))).any():
         reading.note("a post with a hidden tag is private as a whole")
         rows = rows.with_columns(private=pl.coalesce(pl.when(hidden).then(True), "^private$"))
     if layout.markers:
-        marker = rows["tag"].str.strip_chars().str.contains(layout.markers).fill_null(False)
-        reading.skip("machine tag(s)", int(marker.sum()))
-        rows = rows.with_columns(rows["tag"].set(marker, None))
+        marker = tag.str.strip_chars().str.contains(layout.markers)
+        kept = as_lists(tags).list.eval(pl.when(~marker).then(tag))
+        reading.skip("machine tag(s)", tags.explode().count() - kept.explode().count())
+        rows = rows.with_columns(kept if tags.dtype == pl.List else kept.explode())
     return rows
 
 
 def _any(cells: pl.Series, test: pl.Expr) -> pl.Series:
     """Whether a cell's text passes the test, or any text in its list."""
-    lists = cells if cells.dtype == pl.List else cells.reshape((-1, 1)).arr.to_list()
-    return lists.list.eval(test).list.any().fill_null(False)
+    return as_lists(cells).list.eval(test).list.any().fill_null(False)
 
 
 def _check_text(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -184,7 +183,7 @@ def _check_text(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         if (texts.str.len_bytes() > limit).any():
             long = tagged & _any(cells, text.str.strip_chars().str.len_chars() > limit)
             rows = flag(rows, long, f"{which} is longer than the limit of {limit:,} characters")
-        if not layout.verbatim and texts.str.contains(UNDECODABLE, literal=True).any():
+        if not layout.verbatim and UNDECODABLE in texts.str.join("").item():
             cause = f"{which} holds bytes that are not text in the file's encoding (see --encoding)"
             rows = flag(rows, tagged & _any(cells, text.str.contains(UNDECODABLE)), cause)
     return rows

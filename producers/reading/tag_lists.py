@@ -59,7 +59,7 @@ class TagLists:
 
     def _at_separator(self, cells: pl.Series) -> pl.Series:
         if self.separator in (None, "none"):
-            return cells.reshape((-1, 1)).arr.to_list()
+            return as_lists(cells)
         if self.separator in ("space", " "):
             unquoted = pl.element().str.replace(r'^"(.*\s.*)"$', "$1")
             return cells.str.extract_all(WORD).list.eval(unquoted)
@@ -98,6 +98,10 @@ class TagLists:
             )
         self.reading.note(f"tags divided by {mark!r}")
         return mark
+
+
+def as_lists(cells: pl.Series) -> pl.Series:
+    return cells if cells.dtype == pl.List else cells.reshape((-1, 1)).arr.to_list()
 
 
 def _items(cells: pl.Series) -> pl.Series:

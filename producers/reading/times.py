@@ -160,6 +160,8 @@ def _numbers(values: pl.Series) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False).fill_nan(None)
     if values.dtype != pl.String:
         return numbers if values.dtype.is_numeric() else numbers.clear(values.len())
+    if values.cast(pl.Int64, strict=False).count() == values.count():
+        return numbers
     formatted = values.str.contains(FORMATTED).arg_true()
     text = values.gather(formatted).str.strip_chars().str.replace(ROUNDED, "")
     grouped = text.str.contains(r"^-?\d{1,3}(?:[,.'’\s]\d{3}){2,}$")
