@@ -52,14 +52,19 @@ class Stream:
     @property
     def frame(self) -> pl.DataFrame:
         """The posts in stream order."""
-        return self._gather(self.plan)
+        return self.source[self.plan["row"]].with_columns(self.plan.drop("row"))
 
     def batches(
         self, size: int = BATCH_SIZE, start: int = 0, *, on_top: bool = False
     ) -> Iterator[Posts]:
         """`on_top` of a live run, the posts follow its rules for edits."""
         for offset in range(start, len(self), size):
-            yield _to_posts(self._gather(self.plan.slice(offset, size), own_times=True), on_top)
+            plan = self.plan.slice(offset, size)
+            posts = self._sent[plan["row"]]
+            # An export gives back the fraction of a second that the plan leaves out.
+            own, planned = posts["time"], plan["time"]
+            time = own.zip_with(own.floor() == planned, planned)
+            yield _to_posts(posts.hstack(plan["scored", "held_out"]).with_columns(time), on_top)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -74,12 +79,14 @@ class Stream:
                 digest.update(numbers.data)
         return digest.hexdigest()
 
-    def _gather(self, plan: pl.DataFrame, own_times: bool = False) -> pl.DataFrame:
-        posts = self.source[plan["row"]]
-        if own_times:  # An export gives back the fraction of a second that the plan leaves out.
-            own, planned = posts["time"], plan["time"]
-            plan = plan.with_columns(own.zip_with(own.floor() == planned, planned))
-        return posts.with_columns(plan.drop("row"))
+    @cached_property
+    def _sent(self) -> pl.DataFrame:
+        """The source without the columns that would add nothing to a batch."""
+        source = self.source.drop("last_row_time", "held_out", strict=False)
+        unused = [it for it in PHRASES if it in source and not source[it].count()]
+        if source["spellings"].explode().equals(source["tags"].explode()):
+            unused.append("spellings")
+        return source.drop(unused)
 
 
 def arrange(posts: pl.DataFrame, split: Split) -> Stream:
@@ -102,7 +109,7 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
     random = np.random.default_rng(split.seed)
     if split.shuffle_ties:
         plan = plan[random.permutation(len(plan))]
-    plan = plan.sort("time", maintain_order=True)
+    plan = plan.sort(pl.col("time").cast(pl.Int64), maintain_order=True)
     tied_last_share = _tied_last_share(plan)
 
     last = pl.col("user").is_last_distinct()
@@ -120,7 +127,7 @@ def arrange(posts: pl.DataFrame, split: Split) -> Stream:
     if split.protocol == "paper":
         held_out = test if given_split else last & pl.col("user").is_duplicated()
         plan = plan.with_columns(scored=held_out, held_out=held_out)
-        plan = plan.sort("held_out", maintain_order=True)
+        plan = pl.concat([plan.remove("held_out"), plan.filter("held_out")], rechunk=True)
     else:
         every = split.protocol == "all" and split.split_at is None
         plan = plan.with_columns(scored=test | every, held_out=False)
@@ -174,7 +181,10 @@ def _tied_last_share(plan: pl.DataFrame) -> float:
 
 def _to_posts(frame: pl.DataFrame, on_top: bool) -> Posts:
     tags = frame["tags"].explode().cast(pl.String)
-    spellings = frame["spellings"].explode().cast(pl.String)
+    spellings = Texts.blank(len(tags))
+    if "spellings" in frame:
+        written = frame["spellings"].explode().cast(pl.String)
+        spellings = _to_texts(pl.select(pl.when(written != tags).then(written)).to_series())
     private = pl.col("private") if "private" in frame.columns else pl.lit(None, pl.Boolean)
     flags = pl.col("scored") * SCORED + pl.col("held_out") * HELD_OUT
     flags += private.fill_null(False) * PRIVATE
@@ -189,7 +199,7 @@ def _to_posts(frame: pl.DataFrame, on_top: bool) -> Posts:
             _to_texts(frame["user"]),
             _to_texts(frame["resource"]),
             _to_texts(tags),
-            _to_texts(pl.select(pl.when(spellings != tags).then(spellings)).to_series()),
+            spellings,
             (*phrases, meanings),
             starts_of(frame["tags"].list.len().to_numpy()),
             frame["time"].to_numpy().astype(np.float64),
@@ -199,6 +209,6 @@ def _to_posts(frame: pl.DataFrame, on_top: bool) -> Posts:
 
 
 def _to_texts(column: pl.Series) -> Texts:
-    column = column.cast(pl.String).fill_null("")
+    column = column.cast(pl.String)
     data = column.str.join("").cast(pl.Binary).item()
-    return Texts.joined(data, column.str.len_bytes().to_numpy())
+    return Texts.joined(data, column.str.len_bytes().fill_null(0).to_numpy())

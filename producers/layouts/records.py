@@ -82,8 +82,8 @@ def read(file: File, head: str, reading: Reading) -> SourceTable:
         or first.startswith(OUR_VOCABULARY)
         or (first.strip() != "{" and re.match(r"\s*\{", rest))
     ):
-        keys = keys_of(_lines(file, reading, msgspec.Raw))  # as one may first show at the end
-        found = table(_lines(file, reading, Any), keys, file.label, head, reading)
+        keys = _keys_in_lines(file, reading)
+        found = table(_lines(file, reading), keys, file.label, head, reading)
         return _verbatim_if_ours(found, keys, file, reading)
     entries = entries_of(file, reading)
     keys = keys_of(parts := [(range(1, len(entries) + 1), entries)])
@@ -131,21 +131,45 @@ def _record(decode: Callable[[Any], Record], written: Any) -> Record:
         return {PROBLEM: f"this is not a JSON object ({error})"}
 
 
-def _lines(file: File, reading: Reading, values: Any) -> Iterator[Part]:
-    decoder, end = msgspec.json.Decoder(dict[str, values]), 1
+def _blocks(file: File, reading: Reading) -> Iterator[str]:
     # msgspec refuses the surrogates that stand for broken bytes, so any real character may stay.
-    for block in text.blocks(file, reading, BLOCK_SIZE, "surrogateescape"):
-        if end == 1 and block.startswith(OUR_VOCABULARY):
-            first, _, block = block.partition("\n")
-            reading.vocabulary, end = decode_change(first.encode(errors="replace"), 0), 2
-        lines: Sequence[int] = range(end, end := end + block.count("\n"))
-        records = []
-        with ExitStack() as paused, suppress(*MALFORMED):
-            if gc.isenabled():  # searching the records for garbage would take a third of the time
-                gc.disable()
-                paused.callback(gc.enable)
-            records = decoder.decode_lines(block)
-        if len(records) != len(lines):
-            filled = {at: it for at, it in enumerate(block.split("\n"), lines[0]) if it.strip()}
-            lines, records = list(filled), [_record(decoder.decode, it) for it in filled.values()]
-        yield lines, records
+    for number, block in enumerate(text.blocks(file, reading, BLOCK_SIZE, "surrogateescape")):
+        if not number and block.startswith(OUR_VOCABULARY):
+            first, _, rest = block.partition("\n")
+            reading.vocabulary = decode_change(first.encode(errors="replace"), 0)
+            block = "\n" + rest
+        yield block
+
+
+def _keys_in_lines(file: File, reading: Reading) -> set[str]:
+    """One may first show at the end. It takes no records to see that a block has no new one."""
+    keys, known = set[str](), msgspec.json.Decoder(None)
+    for block in _blocks(file, reading):
+        try:
+            known.decode_lines(block)
+        except MALFORMED:
+            keys |= keys_of([_decoded(block, range(block.count("\n")), msgspec.Raw)])
+            fields = [
+                (it, msgspec.Raw, None) for it in keys if re.fullmatch(r"[a-zA-Z][\w -]*", it)
+            ]
+            shape = msgspec.defstruct("Known", fields, forbid_unknown_fields=True, gc=False)
+            known = msgspec.json.Decoder(shape)
+    return keys
+
+
+def _lines(file: File, reading: Reading) -> Iterator[Part]:
+    end = 1
+    for block in _blocks(file, reading):
+        yield _decoded(block, range(end, end := end + block.count("\n")), Any)
+
+
+def _decoded(block: str, lines: range, values: Any) -> Part:
+    decoder = msgspec.json.Decoder(dict[str, values])
+    with ExitStack() as paused, suppress(*MALFORMED):
+        if gc.isenabled():  # searching the records for garbage would take a third of the time
+            gc.disable()
+            paused.callback(gc.enable)
+        if len(records := decoder.decode_lines(block)) == len(lines):
+            return lines, records
+    filled = {at: it for at, it in enumerate(block.split("\n"), lines.start) if it.strip()}
+    return list(filled), [_record(decoder.decode, it) for it in filled.values()]

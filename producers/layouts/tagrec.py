@@ -41,18 +41,22 @@ def _cells(lines: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(cells).select(pl.when(sound).then(pl.all()))
 
 
-def _unescaped(rows: pl.DataFrame) -> pl.DataFrame:
-    """With the tags as lists."""
-    texts = rows.select(pl.col("user", "resource", "tags").str.join("")).row(0)
-    rows = rows.with_columns(pl.col("tags").str.split(","))
-    if "%" not in "".join(texts):
-        return rows
-    tags = pl.col("tags").list.eval(unescape(pl.element()))
-    return rows.with_columns(unescape(pl.col("user", "resource")), tags)
-
-
 def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
-    blocks = text.blocks(file, reading)
+    escaped = False
+
+    def watched(block: str) -> str:
+        nonlocal escaped
+        escaped |= "%" in block  # far quicker to tell than for each cell
+        return block
+
+    def listed(rows: pl.DataFrame) -> pl.DataFrame:
+        tags = pl.col("tags").str.split(",")
+        if not escaped:
+            return rows.with_columns(tags)
+        names = unescape(pl.col("user", "resource"))
+        return rows.with_columns(names, tags.list.eval(unescape(pl.element())))
+
+    blocks = map(watched, text.blocks(file, reading))
     if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
         cells = delimited.groups(NAMED_ROW) if re.match(NAMED_ROW, lines[0]) else _cells
         rows = delimited.matches(blocks, cells, '"user";"resource";"seconds";"tags"')
@@ -62,4 +66,4 @@ def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
     else:
         return None
     reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)
-    return SourceTable(file.label, Layout("TagRec", time_unit="by size"), map(_unescaped, rows))
+    return SourceTable(file.label, Layout("TagRec", time_unit="by size"), map(listed, rows))

@@ -109,6 +109,10 @@ def _regular_start(block: str, dialect: Dialect) -> str:
     """The leading rows that are blank or have the right number of well-quoted cells."""
     if dialect.width > WIDEST_REGULAR:
         return ""
+    row = (dialect.separator * (dialect.width - 1) + "\n").encode()
+    marks = block.encode().translate(None, bytes({*range(256)} - {*row, *b'"\r\\'}))
+    if marks == row * (len(marks) // len(row)):  # four times as fast as the pattern
+        return block
     between = f"\\x{ord(dialect.separator):02x}"
     special = between + r"\r\n" + '"' * dialect.quotes + r"\\" * dialect.backslashes
     one_line = {place for name, place in dialect.columns.items() if name not in PROSE}
@@ -117,8 +121,8 @@ def _regular_start(block: str, dialect: Dialect) -> str:
         breaks = r"\n" if place in one_line else r"\t"  # see `_swallowed_rows`
         return f'(?:"(?:[^"{breaks}]|"")*"|[^{special}]*)' if dialect.quotes else f"[^{special}]*"
 
-    row = between.join(map(cell, range(dialect.width)))
-    found: str = pl.Series([block]).str.extract_all(rf"\A(?:(?:{row})?\r?\n)*").explode()[0]
+    cells = between.join(map(cell, range(dialect.width)))
+    found: str = pl.Series([block]).str.extract_all(rf"\A(?:(?:{cells})?\r?\n)*").explode()[0]
     return found
 
 

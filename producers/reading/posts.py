@@ -6,10 +6,10 @@ and are finished a batch at a time.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from producers import spill
 from producers.dataset import POST_SCHEMA
@@ -31,7 +31,7 @@ def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder)
     runs = spill.spilled(_runs(tables, reading, order, vocabulary))
     if runs.is_empty():
         return POST_SCHEMA.to_frame()
-    by_code, titles = vocabulary.by_code(), _titles_apart(reading.tables)
+    by_code, titles = vocabulary.by_code(runs["tag"]), _titles_apart(reading.tables)
     if (by_code["spellings"] == by_code["tags"]).all():
         by_code = by_code.drop("spellings")
     parts = (_within_limit(_with_tags(it, by_code, reading), reading) for it in _joined(runs))
@@ -56,23 +56,24 @@ class Vocabulary:
     """Numbers the spellings, so that each distinct one is normalised only once."""
 
     def __init__(self) -> None:
-        self.categories = pl.Categories.random()
         # polars forgets the numbers as soon as no series has their type.
-        self.holder = pl.Series(dtype=pl.Categorical(self.categories))
+        self.holder = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
 
     def encode(self, written: pl.Series) -> pl.Series:
         """Of text, or lists of it."""
         dtype = self.holder.dtype
         return written.cast(pl.List(dtype) if written.dtype == pl.List else dtype).to_physical()
 
-    def by_code(self) -> pl.DataFrame:
-        """Each code's spelling, its tag and a number for that tag, 0 if there is none."""
-        written = self.categories.to_series()
+    def by_code(self, used: pl.Series) -> pl.DataFrame:
+        """Each code's spelling, its tag and a number for that tag, null if there is none."""
+        highest: Any = used.explode(empty_as_null=False, keep_nulls=False).max() or 0
+        codes = pl.int_range(highest + 1, dtype=pl.UInt32, eager=True)
+        written = codes.cat.to(self.holder.dtype, strict=False).cast(pl.String)
         odd = written.str.contains("[^a-z0-9_-]").arg_true()  # the others are normal as they are
         texts = written.gather(odd).to_list()
         tags = written.clone().scatter(odd, list(map(normalise, texts))).replace("", None)
         spellings = written.scatter(odd, list(map(str.strip, texts)))
-        number = (self.encode(tags) + 1).fill_null(0)
+        number = self.encode(tags)
         return pl.DataFrame({"tags": tags, "spellings": spellings, "number": number})
 
 
@@ -111,26 +112,25 @@ def _joined(runs: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Batches of posts, each in the place of its first run."""
     runs = runs.with_columns(pl.col("^held_out$").fill_null(False))
     scattered = _scattered(runs.select(_key(runs)))
-    leads = np.ones(runs.height, np.bool_)
-    leads[scattered.filter(pl.col("run") != pl.col("post"))["run"]] = False
+    later = scattered.filter(pl.col("run") != pl.col("post"))["run"]
+    leads = pl.repeat(True, runs.height, eager=True).scatter(later, False)
     # In one batch, the posts may keep the runs' columns without a copy.
     size = BATCH_POSTS if runs.height > spill.MOST_ROWS else runs.height
     for start in range(0, runs.height, size):
-        posts, stop = runs.slice(start, size), start + size
+        stop = start + size
         first, end = scattered["post"].search_sorted(pl.Series([start, stop], dtype=pl.UInt32))
-        places = np.arange(posts.height, dtype=np.uint32)
-        if (pieces := scattered[first:end]).height:
-            joined = _merge(runs[pieces["run"]].with_columns(pieces["post"]))
-            places[joined["post"] - start] = posts.height + np.arange(joined.height)
-            posts = posts.vstack(joined.select(posts.columns))
-        yield posts if leads[start:stop].all() and first == end else posts[places[leads[start:stop]]]
+        pieces = scattered[first:end]
+        joined = _merge(runs[pieces["run"]].with_columns(pieces["post"] - start))
+        yield _replaced(runs[start:stop], joined).filter(leads[start:stop])
 
 
-def _repeated(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """The places of those that occur more than once. Sorting beats a hash table of them all."""
-    in_order = np.sort(keys)
-    repeated = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]])
-    return np.flatnonzero(pl.Series(keys).is_in(repeated.implode()).to_numpy())
+def _replaced(posts: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
+    """With each `changed` row in the place that is its `post`."""
+    if changed.is_empty():
+        return posts
+    places = pl.int_range(posts.height, dtype=pl.UInt32, eager=True)
+    places.scatter(changed["post"], posts.height + np.arange(changed.height))
+    return pl.DataFrame([it.append(changed[it.name]).rechunk().gather(places) for it in posts])
 
 
 def _scattered(keys: pl.DataFrame) -> pl.DataFrame:
@@ -138,43 +138,41 @@ def _scattered(keys: pl.DataFrame) -> pl.DataFrame:
     hashes = keys.hash_rows().to_numpy()  # only narrow the search
     found = []
     for runs in spill.shares(hashes):
-        run = pl.Series("run", runs[_repeated(hashes[runs])], pl.UInt32)
+        in_order = np.sort(own := hashes[runs])
+        repeated = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]]).implode()
+        run = pl.Series("run", runs, pl.UInt32).filter(pl.Series(own).is_in(repeated))
         same = keys[run].with_columns(run)
         found.append(same.select("run", post=pl.first("run").over(keys.columns)))
     return pl.concat(found).sort("post", maintain_order=True)
 
 
+def _looked_up(values: pl.Series) -> pl.Expr:
+    """The lists of what the codes in `tag` stand for."""
+    each = pl.element().map_batches(values.gather, values.dtype, is_elementwise=True)
+    return pl.col("tag").list.eval(each).alias(values.name)
+
+
 def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """Spell out the codes, and drop empty tags, repeats and posts that are left without any."""
-    sizes = posts["tag"].list.len().fill_null(0).to_numpy()
-    post = np.repeat(np.arange(posts.height, dtype=np.uint32), sizes)
-    codes = posts["tag"].explode(empty_as_null=False, keep_nulls=False)
-    kept = _first_in_post(post, by_code["number"].gather(codes).fill_null(0).to_numpy())
-    if not (kept.all() and sizes.all()):
-        lists = _by_post(pl.DataFrame({"post": post, "tag": codes}).filter(kept), "tag")
-        place = pl.repeat(None, posts.height, dtype=pl.UInt32, eager=True)
-        place.scatter(lists["post"], np.arange(lists.height))
-        posts = posts.with_columns(lists["tag"].gather(place))
-    stays = posts["tag"].is_not_null()
     if reading.keeps_untagged:
-        stays = posts["user"].is_not_null() & posts["resource"].is_not_null()
-    else:
-        reading.skip("post(s) without tags", int((~stays).sum()))
-    dropped = codes.filter(~kept).filter(stays.gather(post[~kept]) | reading.keeps_untagged)
-    reading.skip("empty or repeated tag(s)", dropped.count())
-    spelled = {
-        it.name: pl.element().map_batches(it.gather, pl.String, is_elementwise=True)
-        for it in by_code.drop("number")
-    }
-    columns = (pl.col("tag").list.eval(texts).alias(name) for name, texts in spelled.items())
-    return posts.filter(stays).with_columns(columns).drop("tag")
-
-
-def _first_in_post(post: NDArray[np.uint32], number: NDArray[np.uint32]) -> NDArray[np.bool_]:
-    kept, pairs = number > 0, np.stack([number, post], axis=1).view(np.uint64).ravel()
-    repeated = _repeated(pairs)
-    kept[repeated] &= pl.Series(pairs[repeated]).is_first_distinct().to_numpy()
-    return kept
+        posts = posts.drop_nulls(["user", "resource"])
+    numbers = posts.select(_looked_up(by_code["number"])).to_series()
+    numbered = numbers.list.eval(pl.element().is_not_null()).list.all()
+    sound = numbered & (numbers.list.n_unique() == numbers.list.len().clip(1))
+    others = posts.select("tag").with_row_index("post").filter(~sound.fill_null(False))
+    uses = others.explode("tag").drop_nulls()
+    number = pl.lit(by_code["number"].gather(uses["tag"]))
+    first_in_post = (pl.col("post").cast(pl.UInt64) * 2**32 + number).is_first_distinct()
+    kept = uses.filter(number.is_not_null() & first_in_post)
+    lists = _by_post(kept, "tag")
+    mended = others.select("post").join(lists, "post", "left")
+    posts = posts.with_columns(_replaced(posts.select("tag"), mended))
+    if not reading.keeps_untagged:
+        reading.skip("post(s) without tags", others.height - lists.height)
+        uses = uses.filter(pl.col("post").is_in(lists["post"].implode()))
+        posts = posts.drop_nulls("tag")
+    reading.skip("empty or repeated tag(s)", uses.height - kept.height)
+    return posts.with_columns(map(_looked_up, by_code.drop("number"))).drop("tag")
 
 
 def _within_limit(posts: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -38,12 +37,13 @@ def series(values: list[Any], role: str = "") -> pl.Series:
     with suppress(UnicodeError, OverflowError, TypeError):
         if kinds in ({str}, {int}, {float}, {bool}):
             return pl.Series(values)
-        if kinds == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
+        if kinds == {list}:
             return _lists(values)
     if not kinds:
         return pl.repeat(None, len(values), dtype=pl.String, eager=True)
     if all(value is None or _is_collection(value) for value in values):
-        return _lists([None if items is None else _texts(items) for items in values])
+        listed = msgspec.json.encode([None if it is None else _texts(it) for it in values])
+        return pl.Series([listed.decode()]).str.json_decode(pl.List(pl.List(pl.String))).explode()
     return pl.Series([_text(value) for value in values], dtype=pl.String)
 
 
@@ -60,9 +60,13 @@ def nested_privacy(values: list[Any], name: str) -> Iterator[pl.Series]:
 
 
 def _lists(values: list[Any]) -> pl.Series:
-    """By way of JSON, which is several times faster than polars' constructor."""
-    encoded = pl.Series([msgspec.json.encode(values).decode()])
-    return encoded.str.json_decode(pl.List(pl.List(pl.String))).explode()
+    """Of text, or else a TypeError. Several times faster than polars' constructor."""
+    joined = pl.Series([it if it is None else "\0".join(it) for it in values], dtype=pl.String)
+    sizes = pl.Series([len(it) if it else 0 for it in values])
+    lists = joined.str.split("\0")
+    if (lists.list.len() > sizes.clip(1)).any():
+        raise TypeError
+    return lists if sizes.min() else lists.list.head(sizes)
 
 
 def _is_collection(value: object) -> bool:
