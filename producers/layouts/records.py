@@ -143,18 +143,22 @@ def _blocks(file: File, reading: Reading) -> Iterator[str]:
 
 def _keys_in_lines(file: File, reading: Reading) -> set[str]:
     """One may first show at the end. It takes no records to see that a block has no new one."""
-    keys, known = set[str](), msgspec.json.Decoder(None)
+    keys, known = set[str](), _decoder_of(set())
     for block in _blocks(file, reading):
         try:
             known.decode_lines(block)
         except MALFORMED:
             keys |= keys_of([_decoded(block, range(block.count("\n")), msgspec.Raw)])
-            fields = [
-                (it, msgspec.Raw, None) for it in keys if re.fullmatch(r"[a-zA-Z][\w -]*", it)
-            ]
-            shape = msgspec.defstruct("Known", fields, forbid_unknown_fields=True, gc=False)
-            known = msgspec.json.Decoder(shape)
+            known = _decoder_of(keys)
     return keys
+
+
+def _decoder_of(keys: set[str]) -> msgspec.json.Decoder[Any]:
+    """It refuses any other key, and those that JSON escapes."""
+    names = {f"_{at}": it for at, it in enumerate(keys) if not re.search(r'["\\\0-\x1f]', it)}
+    fields = [(name, msgspec.Raw, None) for name in names]
+    known = msgspec.defstruct("Known", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(known)
 
 
 def _lines(file: File, reading: Reading) -> Iterator[Part]:

@@ -11,6 +11,7 @@ import re
 
 import polars as pl
 
+from producers.prefetch import prefetched
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
@@ -66,4 +67,6 @@ def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
     else:
         return None
     reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)
-    return SourceTable(file.label, Layout("TagRec", time_unit="by size"), map(listed, rows))
+    return SourceTable(
+        file.label, Layout("TagRec", time_unit="by size"), prefetched(map(listed, rows))
+    )

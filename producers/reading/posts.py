@@ -27,13 +27,12 @@ LATEST = ("last_row_time", "title", *FURTHER_FIELDS)
 
 def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder) -> pl.DataFrame:
     """The tables' posts, as `Dataset.posts` describes them."""
-    vocabulary = Vocabulary()
-    runs = spill.spilled(_runs(tables, reading, order, vocabulary))
+    # polars forgets the codes as soon as no series has their type.
+    coded = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+    runs = spill.spilled(_runs(tables, reading, order, coded.dtype))
     if runs.is_empty():
         return POST_SCHEMA.to_frame()
-    by_code, titles = vocabulary.by_code(runs["tag"]), _titles_apart(reading.tables)
-    if (by_code["spellings"] == by_code["tags"]).all():
-        by_code = by_code.drop("spellings")
+    by_code, titles = _vocabulary(runs["tag"], coded.dtype), _titles_apart(reading.tables)
     parts = (_within_limit(_with_tags(it, by_code, reading), reading) for it in _joined(runs))
     del runs
     posts = spill.spilled(_with_titles(part, titles) for part in parts)
@@ -43,38 +42,27 @@ def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder)
 
 
 def _runs(
-    tables: Iterable[SourceTable], reading: Reading, order: DayOrder, vocabulary: "Vocabulary"
+    tables: Iterable[SourceTable], reading: Reading, order: DayOrder, coded: pl.DataType
 ) -> Iterator[pl.DataFrame]:
     for table in tables:
         for rows in checked_rows(table, reading, order):
+            codes = rows["tag"].cast(pl.List(coded) if rows.schema["tag"] == pl.List else coded)
             number = pl.lit(len(reading.tables), pl.UInt32)
-            yield _fold(rows.with_columns(vocabulary.encode(rows["tag"]), table=number))
+            yield _fold(rows.with_columns(codes.to_physical(), table=number))
         reading.tables.append(table)
 
 
-class Vocabulary:
-    """Numbers the spellings, so that each distinct one is normalised only once."""
-
-    def __init__(self) -> None:
-        # polars forgets the numbers as soon as no series has their type.
-        self.holder = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
-
-    def encode(self, written: pl.Series) -> pl.Series:
-        """Of text, or lists of it."""
-        dtype = self.holder.dtype
-        return written.cast(pl.List(dtype) if written.dtype == pl.List else dtype).to_physical()
-
-    def by_code(self, used: pl.Series) -> pl.DataFrame:
-        """Each code's spelling, its tag and a number for that tag, null if there is none."""
-        highest: Any = used.explode(empty_as_null=False, keep_nulls=False).max() or 0
-        codes = pl.int_range(highest + 1, dtype=pl.UInt32, eager=True)
-        written = codes.cat.to(self.holder.dtype, strict=False).cast(pl.String)
-        odd = written.str.contains("[^a-z0-9_-]").arg_true()  # the others are normal as they are
-        texts = written.gather(odd).to_list()
-        tags = written.clone().scatter(odd, list(map(normalise, texts))).replace("", None)
-        spellings = written.scatter(odd, list(map(str.strip, texts)))
-        number = self.encode(tags)
-        return pl.DataFrame({"tags": tags, "spellings": spellings, "number": number})
+def _vocabulary(used: pl.Series, coded: pl.DataType) -> pl.DataFrame:
+    """By code: its tag and a number for that, null if there is none, and any other spellings."""
+    highest: Any = used.explode(empty_as_null=False, keep_nulls=False).max() or 0
+    codes = pl.int_range(highest + 1, dtype=pl.UInt32, eager=True)
+    written = codes.cat.to(coded, strict=False).cast(pl.String)
+    odd = written.str.contains("[^a-z0-9_-]").arg_true()  # the others are normal as they are
+    texts = written.gather(odd).to_list()
+    tags = written.clone().scatter(odd, list(map(normalise, texts))).replace("", None)
+    spellings = written.scatter(odd, list(map(str.strip, texts)))
+    by_code = pl.DataFrame({"tags": tags, "number": tags.cast(coded).to_physical()})
+    return by_code if (spellings == tags).all() else by_code.with_columns(spellings=spellings)
 
 
 def _key(rows: pl.DataFrame) -> list[str]:
@@ -154,8 +142,6 @@ def _looked_up(values: pl.Series) -> pl.Expr:
 
 def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """Spell out the codes, and drop empty tags, repeats and posts that are left without any."""
-    if reading.keeps_untagged:
-        posts = posts.drop_nulls(["user", "resource"])
     numbers = posts.select(_looked_up(by_code["number"])).to_series()
     numbered = numbers.list.eval(pl.element().is_not_null()).list.all()
     sound = numbered & (numbers.list.n_unique() == numbers.list.len().clip(1))
@@ -167,7 +153,9 @@ def _with_tags(posts: pl.DataFrame, by_code: pl.DataFrame, reading: Reading) -> 
     lists = _by_post(kept, "tag")
     mended = others.select("post").join(lists, "post", "left")
     posts = posts.with_columns(_replaced(posts.select("tag"), mended))
-    if not reading.keeps_untagged:
+    if reading.keeps_untagged:
+        posts = posts.drop_nulls(["user", "resource"])
+    else:
         reading.skip("post(s) without tags", others.height - lists.height)
         uses = uses.filter(pl.col("post").is_in(lists["post"].implode()))
         posts = posts.drop_nulls("tag")

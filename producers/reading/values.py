@@ -42,8 +42,8 @@ def series(values: list[Any], role: str = "") -> pl.Series:
     if not kinds:
         return pl.repeat(None, len(values), dtype=pl.String, eager=True)
     if all(value is None or _is_collection(value) for value in values):
-        listed = msgspec.json.encode([None if it is None else _texts(it) for it in values])
-        return pl.Series([listed.decode()]).str.json_decode(pl.List(pl.List(pl.String))).explode()
+        encoded = msgspec.json.encode([None if it is None else _texts(it) for it in values])
+        return pl.Series([encoded.decode()]).str.json_decode(pl.List(pl.List(pl.String))).explode()
     return pl.Series([_text(value) for value in values], dtype=pl.String)
 
 
@@ -65,8 +65,8 @@ def _lists(values: list[Any]) -> pl.Series:
     sizes = pl.Series([len(it) if it else 0 for it in values])
     lists = joined.str.split("\0")
     if (lists.list.len() > sizes.clip(1)).any():
-        raise TypeError
-    return lists if sizes.min() else lists.list.head(sizes)
+        raise TypeError  # one has the joint in it
+    return lists if sizes.min() else lists.list.head(pl.lit(sizes))
 
 
 def _is_collection(value: object) -> bool:
