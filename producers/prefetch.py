@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
+from itertools import chain, pairwise
 from typing import ParamSpec, TypeVar
 
 Batch = TypeVar("Batch")
@@ -16,6 +17,13 @@ def prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
         while (batch := coming.result()) is not None:
             coming = pool.submit(lambda: next(batches, None))
             yield batch
+
+
+def one_behind(work: Callable[[Batch], Batch], batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Work on each batch on another core. The next is made here, where Ctrl-C can stop that."""
+    with ThreadPoolExecutor(1) as pool:
+        begun = (pool.submit(work, batch) for batch in batches)
+        yield from (it.result() for it, _ in pairwise(chain(begun, [None])) if it)
 
 
 def one_ahead(make: Callable[Arguments, Iterator[Batch]]) -> Callable[Arguments, Iterator[Batch]]:

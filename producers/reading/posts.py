@@ -6,6 +6,7 @@ and are finished a batch at a time.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 
 from producers import spill
 from producers.dataset import POST_SCHEMA
+from producers.prefetch import one_behind
 from producers.reading.rows import FLAGS, FURTHER_FIELDS, checked_rows
 from producers.reading.table import Reading, SourceTable
 from producers.reading.text import UNDECODABLE
@@ -29,7 +31,8 @@ def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder)
     """The tables' posts, as `Dataset.posts` describes them."""
     # polars forgets the codes as soon as no series has their type.
     coded = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
-    runs = spill.spilled(_runs(tables, reading, order, coded.dtype))
+    fold = partial(_fold, coded=coded.dtype)
+    runs = spill.spilled(one_behind(fold, _rows(tables, reading, order)))
     if runs.is_empty():
         return POST_SCHEMA.to_frame()
     by_code, titles = _vocabulary(runs["tag"], coded.dtype), _titles_apart(reading.tables)
@@ -41,14 +44,12 @@ def read_posts(tables: Iterable[SourceTable], reading: Reading, order: DayOrder)
     return posts.select(*POST_SCHEMA, *(it for it in (*FURTHER_FIELDS, *FLAGS) if it in posts))
 
 
-def _runs(
-    tables: Iterable[SourceTable], reading: Reading, order: DayOrder, coded: pl.DataType
+def _rows(
+    tables: Iterable[SourceTable], reading: Reading, order: DayOrder
 ) -> Iterator[pl.DataFrame]:
     for table in tables:
         for rows in checked_rows(table, reading, order):
-            codes = rows["tag"].cast(pl.List(coded) if rows.schema["tag"] == pl.List else coded)
-            number = pl.lit(len(reading.tables), pl.UInt32)
-            yield _fold(rows.with_columns(codes.to_physical(), table=number))
+            yield rows.with_columns(table=pl.lit(len(reading.tables), pl.UInt32))
         reading.tables.append(table)
 
 
@@ -87,11 +88,14 @@ def _merge(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _fold(rows: pl.DataFrame) -> pl.DataFrame:
-    key = pl.col(_key(rows))
+def _fold(rows: pl.DataFrame, coded: pl.DataType) -> pl.DataFrame:
+    key, listed = pl.col(_key(rows)), rows.schema["tag"] == pl.List
     starts = rows.select(pl.any_horizontal(key.ne_missing(key.shift()))).to_series()
-    rows = rows.with_columns(last_row_time="last_row_time" if "last_row_time" in rows else "time")
-    if rows.schema["tag"] == pl.List and starts.all():
+    rows = rows.with_columns(
+        rows["tag"].cast(pl.List(coded) if listed else coded).to_physical(),
+        last_row_time="last_row_time" if "last_row_time" in rows else "time",
+    )
+    if listed and starts.all():
         return rows
     return _merge(rows.with_columns(post=starts.cum_sum())).drop("post")
 
