@@ -64,7 +64,7 @@ class Stream:
             # An export gives back the fraction of a second that the plan leaves out.
             own, planned = posts["time"], plan["time"]
             time = own.zip_with(own.floor() == planned, planned)
-            yield _to_posts(posts.hstack(plan["scored", "held_out"]).with_columns(time), on_top)
+            yield _to_posts(posts.with_columns(time, plan["scored"], plan["held_out"]), on_top)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -82,7 +82,7 @@ class Stream:
     @cached_property
     def _sent(self) -> pl.DataFrame:
         """The source without the columns that would add nothing to a batch."""
-        source = self.source.drop("last_row_time", "held_out", strict=False)
+        source = self.source.drop("last_row_time", strict=False)
         unused = [it for it in PHRASES if it in source and not source[it].count()]
         if source["spellings"].explode().equals(source["tags"].explode()):
             unused.append("spellings")

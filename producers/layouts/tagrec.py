@@ -67,6 +67,5 @@ def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
     else:
         return None
     reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)
-    return SourceTable(
-        file.label, Layout("TagRec", time_unit="by size"), prefetched(map(listed, rows))
-    )
+    layout = Layout("TagRec", time_unit="by size")
+    return SourceTable(file.label, layout, prefetched(map(listed, rows)))

@@ -109,10 +109,11 @@ def _regular_start(block: str, dialect: Dialect) -> str:
     """The leading rows that are blank or have the right number of well-quoted cells."""
     if dialect.width > WIDEST_REGULAR:
         return ""
-    row = (dialect.separator * (dialect.width - 1) + "\n").encode()
-    marks = block.encode().translate(None, bytes({*range(256)} - {*row, *b'"\r\\'}))
-    if marks == row * (len(marks) // len(row)):  # four times as fast as the pattern
-        return block
+    if '"' not in block:  # then its marks alone may show it, four times as fast as the pattern
+        row = (dialect.separator * (dialect.width - 1) + "\n").encode()
+        marks = block.encode().translate(None, bytes({*range(256)} - {*row, *b"\r\\"}))
+        if marks == row * (len(marks) // len(row)):
+            return block
     between = f"\\x{ord(dialect.separator):02x}"
     special = between + r"\r\n" + '"' * dialect.quotes + r"\\" * dialect.backslashes
     one_line = {place for name, place in dialect.columns.items() if name not in PROSE}

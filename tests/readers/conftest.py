@@ -27,3 +27,4 @@ def small_chunks(monkeypatch):
     """Makes a small file cross many block boundaries."""
     monkeypatch.setattr("producers.reading.text.CHUNK_SIZE", 64)
     monkeypatch.setattr("producers.reading.posts.BATCH_POSTS", 2)
+    monkeypatch.setattr("producers.spill.MOST_ROWS", 2)

@@ -75,6 +75,19 @@ def test_an_odd_row_does_not_settle_the_separator(put, odd):
     assert [post[3] for post in posts(source)] == [["slow food"], ["b", "c"]]
 
 
+@pytest.mark.parametrize("odd", ["a b", 'a"b', "", "\n"])
+def test_a_key_may_first_show_at_the_end_beside_any_other(put, small_chunks, odd):
+    rows = [{"tags": ["a"], "time": T, odd: 1}] * 9 + [{"tags": ["a"], "time": T, "private": True}]
+    assert read(put("x.jsonl", as_json_lines(rows))).posts["private"].to_list() == [None] * 9 + [
+        True
+    ]
+
+
+def test_a_short_row_and_a_long_one_do_not_cancel_out(put):
+    source = put("x.csv", f"user,url,tag,time\nu,1,a\nu,2,b,{T},x\nu,3,c,{T}\n")
+    assert read(source, skip_bad_rows=True).skipped == {"malformed rows": 2}
+
+
 AWKWARD = [" a ", " ", "null", "NA", "NaN", "007", "1.0", "a,b c", ".dot", "&amp;", '["x"]', "time",
            "\uffff", "\ufeff", "\0", "a\u2028b\r\n", "'=1", "<meta charset=latin-1>"]  # fmt: skip
 NAMES = st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=5)

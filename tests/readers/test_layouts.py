@@ -125,6 +125,20 @@ def test_tagrec_takes_any_number_of_further_columns(put):
     ]
 
 
+@pytest.mark.parametrize(
+    "row", ['x7";"2";"5";"a"', '"7";"2";"5"', '"7";"2";"5";"a', '"7";"2";"5";"a"x']
+)
+def test_a_tagrec_row_needs_its_four_quoted_cells(put, row):
+    source = put("x.txt", tagrec(7, 1, T, "a", ";;") + row)
+    assert "line 2: the row is not of the form" in refusal(source)
+
+
+def test_tagrecs_first_escape_may_come_late(put, small_chunks):
+    rows = "".join(tagrec(7, number, T, "a") for number in range(40))
+    found = posts(put("x.txt", rows + tagrec(7, "%u003d", T, "b%u002cc,d")))
+    assert found[-1] == ("7", "=", T, ["b,c", "d"])
+
+
 def test_a_given_split_is_honoured_however_it_is_named(put):
     train, test = tagrec(1, 1, T + 9, "a") + tagrec(1, 2, T + 8, "b"), tagrec(1, 2, T, "c")
     first = put("s/x_train.txt", train)
