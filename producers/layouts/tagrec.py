@@ -4,7 +4,7 @@ It has no escapes of its own. We write a character that would break a row, or st
 spreadsheet's formula, as `%u` and four hex digits. To TagRec that is just part of the name.
 
 TagRec fails on a user that isn't an integer. So we number other users, and keep their names in a
-seventh column, which it ignores.
+seventh column, which it ignores. If any post is private, an eighth says which.
 """
 
 import re
@@ -23,6 +23,8 @@ NAMED_ROW = (
     r'^"\d+";"(?P<resource>[^"]*)";"(?P<time>[^"]*)";"(?P<tags>[^"]*)"'
     rf';"";"";"{NAME_MARK}(?P<user>[^"]*)"'
 )
+PRIVATE_MARK = "hide="  # "private=" would look like a header
+PRIVATE_ROW = rf'{NAMED_ROW};"(?P<private>{PRIVATE_MARK}[^"]*)"'
 SIMULATED_MARK = ';"";"simulated"'
 """Ends the first row of simulated data, in columns that TagRec doesn't use for tags."""
 CODES = {character: f"%u{ord(character):04x}" for character in '%",;\r\n=+-@'}
@@ -51,6 +53,7 @@ def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
         return block
 
     def listed(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.with_columns(pl.col("^private$").str.strip_prefix(PRIVATE_MARK))
         tags = pl.col("tags").str.split(",")
         if not escaped:
             return rows.with_columns(tags)
@@ -59,11 +62,13 @@ def read(file: File, lines: list[str], reading: Reading) -> SourceTable | None:
 
     blocks = map(watched, text.blocks(file, reading))
     if any(re.match(r'\s*"[^"]*";"[^"]*";"-?\d*";"', line) for line in lines):
-        cells = delimited.groups(NAMED_ROW) if re.match(NAMED_ROW, lines[0]) else _cells
+        named = (it for it in (PRIVATE_ROW, NAMED_ROW) if re.match(it, lines[0]))
+        cells = next(map(delimited.groups, named), _cells)
         rows = delimited.matches(blocks, cells, '"user";"resource";"seconds";"tags"')
     elif any(re.match(r'[^;"]+;[^;"]+;\d{9,10};[^;]*;', line) for line in lines):
         # A spreadsheet has saved it without the quotes.
-        rows = delimited.rows(blocks, Dialect(";", 5, PLACES, allow_more=True))
+        width, more = (8, {"private": 7}) if f";{PRIVATE_MARK}" in lines[0] else (5, {})
+        rows = delimited.rows(blocks, Dialect(";", width, PLACES | more, allow_more=True))
     else:
         return None
     reading.simulated |= lines[0].rstrip().endswith(SIMULATED_MARK)

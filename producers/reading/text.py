@@ -14,8 +14,6 @@ from tagreuse_state.errors import TagreuseError
 ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 """Given all that it knows, chardet takes short Western text for other code pages."""
 XML_DECLARES = re.compile(rb"""\A<\?xml[^>]*\sencoding=["']([\w-]+)""")
-DOUBTFUL = re.compile(rb"\A\s*[<%]|[\0-\x08\x0e-\x1f]")
-"""Markup may declare an encoding. PDF, UTF-16 and binary data may pass for UTF-8."""
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not text, until the row they are in is rejected."""
 MARK = "tagreuse.mark"
@@ -24,11 +22,9 @@ codecs.register_error(MARK, lambda error: (UNDECODABLE, error.end))
 
 @lru_cache(maxsize=4)
 def _encoding(file: File) -> str:
-    start = next(file.chunks(), b"")
-    if not DOUBTFUL.search(start[:4096]) and UNDECODABLE not in start.decode(errors=MARK):
-        return "utf-8"  # chardet would say so too, after loading models to name the language
     import chardet
 
+    start = next(file.chunks(), b"")
     allowed = [*ENCODINGS.split(), *map(bytes.decode, XML_DECLARES.findall(start))]
     try:
         found = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=allowed)

@@ -162,7 +162,7 @@ class Respondents(NamedTuple):
         listed = 0
         for rank in range(len(self.offered)):
             if step.rankings.scores[step.slot, -1, rank]:
-                self.offered[listed] = self.numbers[rankings.tags[step.slot, -1, rank]]
+                self.offered[listed] = self.numbers[step.rankings.tags[step.slot, -1, rank]]
                 listed += 1
         _respond(self.people, post, self.offered[:listed])
 
