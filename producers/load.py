@@ -35,21 +35,24 @@ def load(source: object, options: LoadOptions = LoadOptions()) -> Dataset:  # no
 
     What was found, read and skipped goes to the `tagreuse` logger, and stays on the dataset.
     """
-    dataset, sha256 = _whole(source, options)
-    if levels := options.core_levels:
-        dataset = _pruned(dataset, levels)
-    given = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
-    return replace(dataset, origin=Origin(dataset.posts, given, options, sha256))
+    return _finished(source, options, *_whole(source, options))
 
 
 def load_with_untagged(source: object, options: LoadOptions) -> tuple[Dataset, pl.DataFrame]:
     """Also the items that have no tags, like posts, but perhaps with no time."""
-    dataset, _ = _whole(source, options, keeps_untagged=True)
+    dataset, sha256 = _whole(source, options, keeps_untagged=True)
     untagged = pl.col("tags").is_null()
     tagged = replace(dataset, posts=dataset.posts.remove(untagged))
-    if tagged.posts.height and (levels := options.core_levels):
-        tagged = _pruned(tagged, levels)
-    return tagged, dataset.posts.filter(untagged)
+    return _finished(source, options, tagged, sha256), dataset.posts.filter(untagged)
+
+
+def _finished(
+    source: object, options: LoadOptions, dataset: Dataset, sha256: dict[str, str]
+) -> Dataset:
+    if dataset.posts.height and (levels := options.core_levels):
+        dataset = _pruned(dataset, levels)
+    given = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    return replace(dataset, origin=Origin(dataset.posts, given, options, sha256))
 
 
 def _whole(

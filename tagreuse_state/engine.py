@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from tagreuse_state.suggesting.served import Suggester
 
 _PAIRS_AT_ONCE = 500_000
+_MOST_GROWTH = 8
 _SINCE_VERSION_2 = SERVED, "ledger", "vocabulary", ".by_content", ".personal"
 
 OnRanked = Callable[[Rankings], None]
@@ -80,6 +81,8 @@ class Engine:
         self.min_people = settings.min_people
         """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
         self.served = ScoredPosts(SERVED, 1, settings.list_length)
+        self.foreseen = 0
+        """The position that it will reach, if that is known. Its indexes then grow less often."""
         self.vocabulary = StoredVocabulary()
         self._ids, self._ledger = RecentIds(), compaction.Ledger()
 
@@ -195,7 +198,8 @@ class Engine:
             yield f"model{number}.", model.tables
 
     def _make_room(self, posts: Posts) -> None:
-        self.state = make_room(self.state, Room.needed_by(posts))
+        growth = min(self.foreseen / max(self.position, 1), _MOST_GROWTH)
+        self.state = make_room(self.state, Room.needed_by(posts), growth)
         for model in self.models:
             model.make_room(self.state, posts)
 

@@ -154,6 +154,7 @@ class Shard:
             store, plan = self._opened(), entry.plan
             with self._stopping_on_error():
                 engine = Engine(plan.settings, entry.partitions.index(self.partition), plan.shards)
+                engine.foreseen = plan.replay.posts if plan.replay else 0
                 self.state = Run(engine, Note(), store, self._plugins)
 
     def _steps_in(self, entry: Batch | Changes) -> Iterator[Slice]:

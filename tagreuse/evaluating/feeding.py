@@ -48,6 +48,7 @@ def run(
         engine.keep_only_what_is_read()
         run = Run(engine, Note(), None, plugins or {})
     engine, clock = run.engine, CheckpointClock()
+    engine.foreseen = len(stream)
     announce_long_run(settings, stream, engine.position)
     ranked = partial(on_ranked, engine) if on_ranked else None
     with closing(run), ThreadPoolExecutor(1) as writer:

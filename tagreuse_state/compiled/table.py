@@ -113,8 +113,11 @@ def for_writing(table: Table, row: int) -> Row:
     return table.rows[row]
 
 
-def with_room(table: Table, extra: int) -> Table:
-    """The table, or its larger replacement, able to take this many more rows."""
+def with_room(table: Table, extra: int, growth: float = 1) -> Table:
+    """The table, or its larger replacement, able to take this many more rows.
+
+    If it needs a larger index, that allows for the `growth` that is foreseen, as a factor.
+    """
     size = used(table)
     needed = size + extra
     if needed > MAX_ROWS and table.rows.dtype.names:  # Text has no fields, and no limit.
@@ -128,6 +131,7 @@ def with_room(table: Table, extra: int) -> Table:
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
     wanted = max(needed * 3 // 2, min(needed * 2, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:
+        wanted = max(wanted, min(int(size * growth * 1.5), MAX_ROWS))
         table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32, index=True))
         if size > 1:
             _index(table.slots, filled(table).getfield(_KEY), table.head["salt"])

@@ -167,17 +167,15 @@ def pairs_in(sizes: NDArray[np.integer]) -> NDArray[np.int64]:
     return pairs
 
 
-def make_room(state: Folksonomy, room: Room) -> Folksonomy:
+def make_room(state: Folksonomy, room: Room, growth: float = 1) -> Folksonomy:
+    extra = dict.fromkeys(Folksonomy._fields, room.assignments) | {
+        "text": room.text,
+        "users": room.posts,
+        "resources": room.posts,
+        "phrases": room.posts * (MEANING + 1) + room.assignments,
+        "posts": room.posts,
+        "tag_pairs": room.pairs,
+    }
     return Folksonomy(
-        text=with_room(state.text, room.text),
-        users=with_room(state.users, room.posts),
-        resources=with_room(state.resources, room.posts),
-        tags=with_room(state.tags, room.assignments),
-        phrases=with_room(state.phrases, room.posts * (MEANING + 1) + room.assignments),
-        posts=with_room(state.posts, room.posts),
-        assignments=with_room(state.assignments, room.assignments),
-        user_tags=with_room(state.user_tags, room.assignments),
-        resource_tags=with_room(state.resource_tags, room.assignments),
-        tag_pairs=with_room(state.tag_pairs, room.pairs),
-        folds=with_room(state.folds, room.assignments),
+        *(with_room(it, rows, growth) for it, rows in zip(state, extra.values(), strict=True))
     )

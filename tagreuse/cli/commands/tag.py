@@ -1,6 +1,5 @@
 import math
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,7 +69,6 @@ def command(
     import msgspec
     import polars as pl
 
-    from producers.dataset import Origin
     from producers.load import load_with_untagged
     from producers.write import format_of, write
     from tagreuse.backlog import Tagger
@@ -101,8 +99,7 @@ def command(
     posts = posts.filter(tags.list.len() > 0)
     expected = tagger.expectation(min_score, k)
     others = [tagger.expectation(it, k) for it in OTHER_SCORES if it != min_score]
-    origin = tagged.origin or Origin(tagged.posts, data, load_options, {})
-    summary = described(replace(tagged, origin=origin))
+    summary = described(tagged)
     if out:
         write(posts, out, simulated=tagged.simulated, summary=summary)
     if as_json:
