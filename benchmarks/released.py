@@ -96,7 +96,9 @@ def single_posts(file: Path) -> Row:
     with local_rig() as rig:
         posts.write_parquet(head := rig.folder / "head.parquet")
         with rig.session(), rig.cluster.client(KafkaProducer) as producer:
-            for post in posts.select("user", "resource", "tags", "time").iter_rows(named=True):
+            for post in posts.select(
+                "user", "resource", "tags", pl.col("time").dt.epoch("s")
+            ).iter_rows(named=True):
                 producer.send(rig.cluster.topic(POSTS), json.dumps(post).encode(), b"live")
             producer.flush()
         rig.worker().wait()
