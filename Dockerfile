@@ -1,7 +1,7 @@
 # docker build --target serve -t tagreuse-serve .    `tagreuse serve` alone
 # docker build .                                     a Faust worker
 
-FROM python:3.11-slim AS compiled
+FROM python:3.14-slim AS compiled
 COPY . /src
 RUN pip install --no-cache-dir /src && useradd --create-home tagreuse
 USER tagreuse

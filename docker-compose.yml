@@ -14,7 +14,7 @@ x-tagreuse: &tagreuse
 
 services:
   broker:
-    image: apache/kafka:4.1.2
+    image: apache/kafka:4.4.0
     ports:
       - 127.0.0.1:9092:9092
     environment:

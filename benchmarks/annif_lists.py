@@ -19,7 +19,7 @@ SHARED = "name=x\nlanguage=en\nanalyzer=snowball(english)\nvocab=tags\n"
 BACKENDS = {"omikuji": "", "mllm": "", "ensemble": "sources=omikuji:2,mllm:1"}
 
 
-def project(folder: Path, posts: list[tuple[str, list[str]]]) -> "annif.project.AnnifProject":
+def project(folder: Path, posts: list[tuple[str, list[str]]]) -> annif.project.AnnifProject:
     folder.mkdir()
     settings = (f"[{it}]\nbackend={it}\n{SHARED}{more}\n" for it, more in BACKENDS.items())
     (folder / "projects.cfg").write_text("".join(settings))

@@ -38,7 +38,7 @@ def edits() -> Iterator[Row]:
         began = time.perf_counter()
         for _ in range(EDITS // len(posts)):
             tagger.apply(posts)
-            memory, disk = map(max, (memory, disk), sizes())
+            memory, disk = map(max, (memory, disk), sizes(), strict=True)
         yield Row(
             f"{EDITS:,} edits of 100 simulated posts: the most that the state took",
             f"{memory / 1e3:.0f} kB, and {disk / 1e6:.1f} MB on disk; "

@@ -47,7 +47,7 @@ async def tagreuse(method, path, body=None):
             return web.Response(
                 body=await it.read(), status=it.status, content_type=it.content_type
             )
-    except (ClientError, TimeoutError):
+    except ClientError, TimeoutError:
         return web.json_response({"error": "tagreuse does not answer"}, status=502)
 
 

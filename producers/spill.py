@@ -113,7 +113,7 @@ class _Column:
         self.items = _Column(dtype.inner, folder) if isinstance(dtype, pl.List) else None  # type: ignore[arg-type]
         self.files = defaultdict[str, IO[bytes]](lambda: TemporaryFile(dir=folder, buffering=0))  # noqa: SIM115
 
-    def fill(self, length: int) -> "_Column":
+    def fill(self, length: int) -> _Column:
         while self.length < length:
             self.append(pl.Series(dtype=self.dtype).clear(min(length - self.length, SLICE)))
         return self

@@ -19,7 +19,7 @@ from tagreuse_state.errors import TagreuseError
 
 log = logging.getLogger("tagreuse")
 
-KAFKA_VERSION = "4.1.2"
+KAFKA_VERSION = "4.4.0"
 ARTIFACTS = [
     ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
     ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
@@ -78,7 +78,7 @@ def become_broker(port: int, folder: Path, overrides: Mapping[str, str]) -> NoRe
     properties.write_text("".join(f"{k}={json.dumps(v)[1:-1]}\n" for k, v in settings.items()))
     if not (data / "meta.properties").exists():
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={properties}"]
-        _run(java("kafka.tools.StorageTool", *arguments), "Kafka 4 (which needs Java 17 or later)")
+        _run(java("kafka.tools.StorageTool", *arguments), "Kafka (which needs Java 25)")
     log.info("Starting Kafka on 127.0.0.1:%d, with its data in %s. Ctrl-C stops it.", port, folder)
     command = java("kafka.Kafka", str(properties))
     os.execv(command[0], command)
@@ -86,7 +86,7 @@ def become_broker(port: int, folder: Path, overrides: Mapping[str, str]) -> NoRe
 
 def java(main_class: str, *arguments: str) -> list[str]:
     """The command that runs the broker or one of Kafka's own tools."""
-    program = _find("java", "Java 17 or later")
+    program = _find("java", "Java 25")
     return [program, *JVM_OPTIONS, "-cp", str(_jars() / "*"), main_class, *arguments]
 
 

@@ -193,5 +193,5 @@ class _Owned(msgspec.Struct):
 def _concerns(message: str, users: set[str]) -> bool:
     try:
         return str(msgspec.json.decode(message, type=_Owned).user) in users
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return any(user in message or json.dumps(user) in message for user in users)

@@ -1,12 +1,14 @@
 """The researcher's functions. The commands of the same names call these."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import polars as pl
 
@@ -43,9 +45,9 @@ if TYPE_CHECKING:  # These bring in numba, which loading and counting don't need
     from tagreuse.evaluating.evaluation import Evaluation
     from tagreuse.evaluating.reuse_study import Study
 
-Data: TypeAlias = "Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
-Cut: TypeAlias = float | str | date | None
-Result: TypeAlias = "Evaluation | str | os.PathLike[str]"
+type Data = Dataset | str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame
+type Cut = float | str | date | None
+type Result = Evaluation | str | os.PathLike[str]
 
 
 def load(data: Data, **options: Any) -> Dataset:
@@ -94,14 +96,14 @@ def evaluate(
     average: Literal["posts", "users"] = "posts",
     list_length: Literal[10, 20] | None = None,
     decay: float | Sequence[float] = (),
-    predictions: "Predictions | Sequence[Predictions]" = (),
+    predictions: Predictions | Sequence[Predictions] = (),
     refit_growth: float = REFIT_GROWTH,
     state: str | os.PathLike[str] | None = None,
     run: str = "default",
     study: StudyMethod | None = None,
     min_people: int | None = None,
     model: str | os.PathLike[str] | None = None,
-) -> "Evaluation":
+) -> Evaluation:
     """Score algorithms on a dataset.
 
     Args:
@@ -176,7 +178,7 @@ def evaluate(
 
 @recorded
 def table(
-    results: "Sequence[Result] | Mapping[str, Result]",
+    results: Sequence[Result] | Mapping[str, Result],
     metrics: Metrics = (),
     *,
     intervals: bool = False,
@@ -221,7 +223,7 @@ def study(
     shuffle_ties: bool = False,
     sample_scored: int | None = None,
     seed: int = 0,
-) -> "Study":
+) -> Study:
     """Fit the chance that a user reuses a tag to its frequency, its recency and its context.
 
     `method="paper"` repeats the printed Figure 1, and makes `paper` the default protocol in place
@@ -236,7 +238,7 @@ def study(
 
 @recorded
 def report(
-    data: "Data | Sequence[Data]",
+    data: Data | Sequence[Data],
     out: str | os.PathLike[str],
     *,
     algorithms: Algorithm | Iterable[Algorithm] = "all",

@@ -87,7 +87,7 @@ class Engine:
         self._ids, self._ledger = RecentIds(), compaction.Ledger()
 
     @cached_property
-    def suggester(self) -> "Suggester":
+    def suggester(self) -> Suggester:
         from tagreuse_state.suggesting.served import Suggester
 
         return Suggester(self.settings, self.models, self.lexicon, self.vocabulary.read(self.state))
@@ -243,7 +243,7 @@ class Engine:
                     start += 1
                 elif batch.flags[start] & (LIVE | YIELDS):  # An evaluation goes by row numbers.
                     self._compact_if_due()
-                if not all(map(operator.is_, held, self.tables().values())):
+                if not all(map(operator.is_, held, self.tables().values(), strict=True)):
                     visitors, _ = self._visitors(posts)
 
     def _compact_if_due(self) -> None:

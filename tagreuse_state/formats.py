@@ -5,15 +5,13 @@ disk with its next checkpoint. That is one atomic write, so a crash leaves one v
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.errors import TagreuseError
-
-T = TypeVar("T")
 
 VERSION = 2
 _RENAMED_FIELDS = {"phrases": "title"}
@@ -29,7 +27,7 @@ class Format(NamedTuple):
     upgrades: Mapping[int, Callable[[Any], object]] = {}
     """By the version that each starts from. It changes plain lists and dicts in place."""
 
-    def decode(self, raw: Any, kind: type[T], what: str, version: int | None = None) -> T:
+    def decode[T](self, raw: Any, kind: type[T], what: str, version: int | None = None) -> T:
         """Raise a ValueError if it is malformed. Unless it is given, `version` is a field."""
         if version is None:
             version = self.codec.decode(raw, type=Versioned).version

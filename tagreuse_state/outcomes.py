@@ -26,7 +26,7 @@ from tagreuse_state.tally import WINDOW, Totals, metric_sums
 class ScoredPosts:
     def __init__(self, name: str, algorithms: int, list_length: int) -> None:
         hits = hits_type(list_length), (algorithms,)
-        outcome = row_type(**dict(SCORED_POST.descr), hits=hits)  # type: ignore[arg-type]
+        outcome = row_type(**dict(SCORED_POST.descr), hits=hits)
         self._name, self._metrics = name, summed(list_length)
         self.tables = {name: new_table(outcome)}
         self._sums = np.zeros((algorithms, len(self._metrics)), np.int64)
@@ -45,7 +45,7 @@ class ScoredPosts:
             added[field] = posts[field]
         added["post"] += dropped % MAX_ROWS
 
-    def take_over(self, others: Sequence["ScoredPosts"], start: int) -> None:
+    def take_over(self, others: Sequence[ScoredPosts], start: int) -> None:
         """Empty other shards' books into this one, whose rows before `start` precede theirs."""
         for other in others:
             self._extend(len(other.rows))[:] = other.rows

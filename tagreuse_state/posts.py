@@ -83,7 +83,7 @@ class Texts(NamedTuple):
         data = self.data.tobytes()
         return [data[start:stop] for start, stop in itertools.pairwise(self.starts.tolist())]
 
-    def between(self, start: int, stop: int) -> "Texts":
+    def between(self, start: int, stop: int) -> Texts:
         starts = self.starts[start : stop + 1]
         return Texts(self.data[starts[0] : starts[-1]], starts - starts[0])
 
@@ -159,7 +159,7 @@ class Posts:
             )
         )
 
-    def slice(self, start: int, stop: int) -> "Posts":
+    def slice(self, start: int, stop: int) -> Posts:
         whole = self.columns
         tag_starts = whole.tag_starts[start : stop + 1]
         first_tag, last_tag = tag_starts[0], tag_starts[-1]

@@ -49,18 +49,18 @@ class Rankings(NamedTuple):
     scores: NDArray[np.float64]
 
     @classmethod
-    def blank(cls, posts: int, algorithms: int, length: int) -> "Rankings":
+    def blank(cls, posts: int, algorithms: int, length: int) -> Rankings:
         shape = posts, algorithms, length
         return cls(np.zeros(posts, SCORED_POST), np.zeros(shape, np.int32), np.zeros(shape))
 
     @classmethod
-    def merged(cls, parts: Sequence["Rankings"]) -> "Rankings":
+    def merged(cls, parts: Sequence[Rankings]) -> Rankings:
         """In stream order."""
         whole = cls(*map(np.concatenate, zip(*parts, strict=True)))
         order = np.argsort(whole.posts["post"], kind="stable")
         return cls(whole.posts[order], whole.tags[order], whole.scores[order])
 
-    def between(self, start: int, stop: int) -> "Rankings":
+    def between(self, start: int, stop: int) -> Rankings:
         return Rankings(self.posts[start:stop], self.tags[start:stop], self.scores[start:stop])
 
 

@@ -84,7 +84,7 @@ class Settings(msgspec.Struct, frozen=True):
         """Of the results."""
         return (*self.names, SERVED) if self.min_people else self.names
 
-    def differences(self, other: "Settings") -> dict[str, object]:
+    def differences(self, other: Settings) -> dict[str, object]:
         """These settings' own values, where the other's differ."""
         own, others = (asdict(it.split) | asdict(it) for it in (self, other))
         return {name: it for name, it in own.items() if name != "split" and it != others[name]}

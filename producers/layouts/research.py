@@ -107,7 +107,11 @@ def headerless(file: File, head_lines: list[str], reading: Reading) -> SourceTab
         usual = separator == USUAL_SEPARATORS[layout]
         cells = delimited.split_line(line, separator)
         patterns = [".*" if usual and shape != DATE else shape for shape in shapes.values()]
-        if len(cells) >= 4 and not any(cells[4:]) and all(map(re.fullmatch, patterns, cells)):
+        if (
+            len(cells) >= 4
+            and not any(cells[4:])
+            and all(map(re.fullmatch, patterns, cells, strict=False))
+        ):
             places = {role: place for place, role in enumerate(shapes)}
             dialect = Dialect(separator, 4, places, quotes=not usual or line.startswith('"'))
             rows = delimited.rows(text.blocks(file, reading), dialect)

@@ -39,7 +39,7 @@ class Dialect:
     allow_more: bool = False
     """Whether a row may have more than `width` cells."""
 
-    def reader(self, lines: Iterator[str]) -> "_csv.Reader":
+    def reader(self, lines: Iterator[str]) -> _csv.Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,

@@ -47,7 +47,7 @@ class File:
     """Whose archive it is part of."""
 
     @classmethod
-    def at(cls, path: Path, root: Path | None = None) -> "File":
+    def at(cls, path: Path, root: Path | None = None) -> File:
         place = PurePosixPath(path.relative_to(root or path.parent).as_posix())
         return cls(place, str(path), lambda: path.open("rb"), path.stat().st_size)
 

@@ -126,7 +126,7 @@ def _as_text(rows: pl.DataFrame, table: SourceTable) -> pl.DataFrame:
                 continue
             elif name != "line" and dtype != pl.String:
                 rows = rows.with_columns(text(rows[name]))
-        except (pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
+        except pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError:
             cause = f"the {name} column holds {dtype}, not text"
             raise TagreuseError(f"{table.label}: {cause}.") from None
     return rows

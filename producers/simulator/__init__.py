@@ -52,7 +52,7 @@ def titles_of(model: Model, timeline: Timeline, made: Assignments) -> pl.Series 
     tags = np.zeros(timeline.resource.max() + 1, np.int32)
     resources, posts = np.unique(timeline.resource, return_index=True)
     tags[resources] = made.tags[made.starts[posts]]
-    return pl.Series(map(title, range(len(tags)), tags))
+    return pl.Series(map(title, range(len(tags)), tags.tolist(), strict=True))
 
 
 def arrivals(

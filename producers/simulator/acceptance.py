@@ -17,7 +17,7 @@ class Acceptance(NamedTuple):
     replacement: float = 0.5
     """The chance that such a tag displaces one that was meant, rather than joining them."""
 
-    def checked(self) -> "Acceptance":
+    def checked(self) -> Acceptance:
         for name, value in self._asdict().items():
             lowest, highest = {"k": (1, LIST_LENGTH), "position_bias": (0, 5)}.get(name, (0, 1))
             is_number = isinstance(value, int if name == "k" else int | float)

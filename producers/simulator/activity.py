@@ -169,7 +169,7 @@ def _plan_coining(model: Model, timeline: Timeline, random: np.random.Generator)
         size = timeline.size[posts]
         weights = size * inventive[timeline.user[posts]] * random.exponential(size=len(posts))
         timeline.coined[posts] = share = _apportion(total - coined, weights, size)
-        coined += share.sum()
+        coined += int(share.sum())
 
 
 def _resources(

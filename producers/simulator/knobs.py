@@ -138,7 +138,7 @@ class Model(NamedTuple):
     curves: Curves = Curves()
     preset: str = ""
 
-    def turned(self, **knobs: float) -> "Model":
+    def turned(self, **knobs: float) -> Model:
         return self._replace(knobs=self.knobs._replace(**knobs))
 
 

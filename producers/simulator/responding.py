@@ -153,7 +153,7 @@ class Respondents(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Respondents", state: Folksonomy, step: Step) -> None:
+    def visit(self: Respondents, state: Folksonomy, step: Step) -> None:
         post, made, names = self.posts[step.index // 2], self.people.world.made, self.people.names
         if step.slot < 0:
             for place, use in enumerate(uses_of(state.posts.rows[step.post])):

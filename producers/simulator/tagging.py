@@ -72,7 +72,7 @@ class World(NamedTuple):
     dice: NDArray[np.int64]
 
     @classmethod
-    def of(cls, model: Model, timeline: Timeline, spare: int = 0) -> "World":
+    def of(cls, model: Model, timeline: Timeline, spare: int = 0) -> World:
         """With room for this many tags more in each post than its user has in mind."""
         knobs, counts = model.knobs, np.diff(timeline.first_post)
         firsts, posts = timeline.first_post[:-1], len(timeline.user)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import MemberToRemove, OffsetSpec
@@ -24,8 +24,6 @@ from streams.kafka.cluster import Cluster
 from streams.kafka.topics import MAX_RECORD_BYTES, POSTS, RETENTION, ensure_topics, lacks_right
 from tagreuse_state.errors import TagreuseError
 
-T = TypeVar("T")
-
 PATIENCE_SECONDS = 60
 """How long a broker that was there may be away."""
 NEWS_SECONDS = 3
@@ -42,7 +40,7 @@ class HeldBack(NamedTuple):
     """By run."""
 
 
-def patiently(ask: Callable[[], T]) -> T:
+def patiently[T](ask: Callable[[], T]) -> T:
     """The admin client doesn't ask again by itself."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
@@ -63,7 +61,7 @@ class Lookout(ExitStack):
         self._posts = TopicPartition(cluster.topic(POSTS), 0)
         self._held = HeldBack()
 
-    def __enter__(self) -> "Lookout":
+    def __enter__(self) -> Lookout:
         with ExitStack() as connecting:
             client = self.cluster.client(KafkaAdminClient, metadata_max_age_ms=10_000)
             self.admin = connecting.enter_context(client)

@@ -4,7 +4,7 @@ A run's *id* is the offset of the record that started it, so a name can be used 
 deletion. Its *steps* are its posts and other changes, numbered from 0 in the order of the log.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -19,8 +19,6 @@ JSON_VERSION = 1
 """Of reports and dead letters."""
 MAGIC = b"\x00tagreuse"
 """Starts a binary record, as no JSON can. The version follows in one byte, then MessagePack."""
-
-T = TypeVar("T")
 
 
 def _from_version_1(record: dict[str, Any]) -> None:
@@ -41,7 +39,7 @@ def pack(record: Struct, version: int = VERSION) -> bytes:
     return MAGIC + bytes([version]) + msgspec.msgpack.encode(record)
 
 
-def unpack(raw: bytes, kind: type[T] | Any) -> T:
+def unpack[T](raw: bytes, kind: type[T] | Any) -> T:
     if not raw.startswith(MAGIC) or len(raw) == len(MAGIC):
         raise TagreuseError("this is not a tagreuse record")
     try:

@@ -29,13 +29,13 @@ Report = dict[str, Any]
 
 
 @contextmanager
-def connect(cluster: Cluster | None = None) -> Iterator["Session"]:
+def connect(cluster: Cluster | None = None) -> Iterator[Session]:
     with Lookout(cluster or Cluster.from_environment()) as lookout, session_of(lookout) as session:
         yield session
 
 
 @contextmanager
-def session_of(lookout: Lookout) -> Iterator["Session"]:
+def session_of(lookout: Lookout) -> Iterator[Session]:
     writing = lookout.cluster.client(
         KafkaProducer,
         acks="all",

@@ -65,5 +65,5 @@ async def _cause(response: aiohttp.ClientResponse) -> str:
         return f"set {TOKEN_VARIABLE} to the service's token"
     try:
         return str((await response.json())["error"])
-    except (aiohttp.ContentTypeError, ValueError, LookupError, TypeError):
+    except aiohttp.ContentTypeError, ValueError, LookupError, TypeError:
         return f"its answer ({response.status}) is not tagreuse's"

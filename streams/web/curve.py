@@ -19,7 +19,7 @@ class _Sums(NamedTuple):
     sums: Any = 0
     drawn: dict[str, dict[str, float]] = {}  # noqa: RUF012
 
-    def extended(self, rows: Rows) -> "_Sums":
+    def extended(self, rows: Rows) -> _Sums:
         if len(rows) == self.scored:
             return self
         sums = self.sums + metric_sums(rows["hits"][self.scored :], rows["size"][self.scored :])

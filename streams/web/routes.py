@@ -5,7 +5,7 @@ import io
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -45,8 +45,6 @@ MAX_BODY_BYTES = 8 << 20
 MAX_CHANGES = 20_000
 """Or questions, in one request."""
 _PROGRESS = "run", "id", "status", "error", "data", "simulated", "posts", "position", "total", "lag"
-
-T = TypeVar("T")
 
 
 class WhosePosts(msgspec.Struct, forbid_unknown_fields=True):
@@ -294,7 +292,7 @@ def _query(request: web.Request, kind: Any) -> Any:
         raise Refusal(400, f"invalid parameters: {error!s:.200}") from error
 
 
-async def _decoded(body: bytes, what: str, decode: Callable[[bytes], T]) -> list[T]:
+async def _decoded[T](body: bytes, what: str, decode: Callable[[bytes], T]) -> list[T]:
     """One JSON object, an array of them, or JSON Lines."""
     messages, decoded = _messages(body, what), []
     for number, message in enumerate(messages, 1):

@@ -32,4 +32,4 @@ def find_users(state: Folksonomy, user: str | None) -> list[User]:
         rows = look_up(state.text, state.users, [user]).astype(np.intp)
     rows = rows[(rows > 0) & (users["posts"][rows] > 0)]
     names = strings_of(state.text, state.users, rows)
-    return list(map(User, names, users["posts"][rows].tolist()))
+    return list(map(User, names, users["posts"][rows].tolist(), strict=True))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 import faust
 from aiokafka import TopicPartition
@@ -20,7 +20,6 @@ from streams.kafka.topics import RETENTION
 from streams.worker.faust_internals import Consumer
 from tagreuse_state.errors import TagreuseError
 
-T = TypeVar("T")
 Sent = Sequence[tuple[bytes, bytes | None]]
 """Keys and values. None deletes a key."""
 
@@ -100,7 +99,7 @@ class KafkaClient:
                 await consumer.in_thread(consumer.client.commit(asked))
         return {TP(*tp): end for tp, end in ends.items()}
 
-    async def _in_thread(self, threads: ThreadPoolExecutor, ask: Callable[[], T]) -> T:
+    async def _in_thread[T](self, threads: ThreadPoolExecutor, ask: Callable[[], T]) -> T:
         while True:
             try:
                 return await asyncio.wrap_future(threads.submit(ask))
@@ -109,7 +108,7 @@ class KafkaClient:
             except admin_errors.KafkaError:
                 await asyncio.sleep(0.2)  # The other clients say that the broker is away.
 
-    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def _retrying[T](self, attempt: Callable[[], Awaitable[T]]) -> T:
         while True:
             try:
                 answer = await attempt()

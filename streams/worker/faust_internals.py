@@ -8,7 +8,7 @@ event only when it has finished the last, which bounds memory in bytes.
 import asyncio
 from collections.abc import Coroutine, Mapping
 from contextlib import AbstractContextManager, suppress
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -19,8 +19,6 @@ from faust.types import TP, ConsumerMessage
 from streams.kafka.cluster import Cluster
 from streams.kafka.topics import TARGET_RECORD_BYTES
 from streams.worker.assignor import Assignor
-
-T = TypeVar("T")
 
 SESSION_SECONDS = 6
 """How long the group waits for a dead worker: the least that brokers allow by default."""
@@ -91,7 +89,7 @@ class Consumer(driver.Consumer):
         """aiokafka's consumer. Its coroutines must go through `in_thread`."""
         return self._thread._ensure_consumer()
 
-    def in_thread(self, coroutine: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+    def in_thread[T](self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         future = asyncio.run_coroutine_threadsafe(coroutine, self._thread.thread_loop)
         return asyncio.wrap_future(future)
 

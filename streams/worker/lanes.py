@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from streams.monitoring import Monitor
 from streams.worker.aggregator import Partial
@@ -20,8 +20,6 @@ from streams.worker.shard import Shard
 from tagreuse_state.engine import Engine
 from tagreuse_state.pacing import CheckpointClock, Slice
 from tagreuse_state.storage.open_runs import dispensability, most_open
-
-T = TypeVar("T")
 
 _MOVING_AT_ONCE = 3
 """Opening and closing hold the GIL, which the web routes and the heartbeat need too."""
@@ -34,7 +32,7 @@ _MOST_UNINDEXED = 50_000
 class Owner(Protocol):
     """What a lane needs of its partition's stage."""
 
-    lanes: dict[int, "Lane"]
+    lanes: dict[int, Lane]
     outbox: dict[int, Partial]
 
     @property
@@ -42,7 +40,7 @@ class Owner(Protocol):
 
 
 class Lane:
-    def __init__(self, shard: Shard, owner: Owner, places: "Places") -> None:
+    def __init__(self, shard: Shard, owner: Owner, places: Places) -> None:
         self.shard, self._owner, self._places = shard, owner, places
         self.used_at = time.monotonic()
         self.opened_at: float | None = None
@@ -170,7 +168,7 @@ class Places:
     def free(self) -> int:
         return most_open() - len(self._open) - len(self.waiting)
 
-    async def in_thread(self, work: Callable[[], T]) -> T:
+    async def in_thread[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._threads.submit(work))
 
     def ask(self, lane: Lane, *, first: bool = False) -> None:

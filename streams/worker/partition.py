@@ -25,10 +25,10 @@ class Bookmark(Struct):
     purges: int = 0
 
     @classmethod
-    def read(cls, folder: Path) -> "Bookmark":
+    def read(cls, folder: Path) -> Bookmark:
         try:
             return unpack((folder / "bookmark").read_bytes(), cls)
-        except (FileNotFoundError, TagreuseError):
+        except FileNotFoundError, TagreuseError:
             return cls()
 
 

@@ -195,7 +195,7 @@ class Shard:
         """Whatever is wrong with one run must not take the others down."""
         try:
             yield
-        except (MemoryError, DiskFull):
+        except MemoryError, DiskFull:
             raise
         except TagreuseError as error:
             self.stop(f"The worker can't go on with it: {error}")

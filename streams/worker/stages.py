@@ -170,7 +170,7 @@ class Sequencing(Stage):
             if self._saved is None:
                 await self._save()  # So a log without a registry means that one was deleted.
             entries, others = await asyncio.to_thread(self._sequencer.sequence, records)
-            await asyncio.gather(*map(self._append, entries.keys(), entries.values()))
+            await asyncio.gather(*map(self._append, entries.keys(), entries.values(), strict=True))
             for role, messages in others.items():
                 await self.worker.kafka.send(role, messages)
             self.position = self._sequencer.registry.offset

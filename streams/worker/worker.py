@@ -243,7 +243,7 @@ class Worker:
         stage = self.stages[tp] = STAGES[tp.topic.rpartition(".")[2]](self, tp)
         self._tasks[tp] = asyncio.create_task(self._live(stage, after=self._tasks.get(tp)))
 
-    async def _live(self, stage: Stage, after: "asyncio.Task[None] | None") -> None:
+    async def _live(self, stage: Stage, after: asyncio.Task[None] | None) -> None:
         async def repeat(action: Callable[[], Awaitable[None]]) -> None:
             while not stage.dropped:
                 await action()

@@ -26,7 +26,7 @@ format_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
-def print_tables(tables: Sequence["Tabular"], markup: str, **latex: Any) -> None:
+def print_tables(tables: Sequence[Tabular], markup: str, **latex: Any) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows can't take a minus sign.
     for table in tables:

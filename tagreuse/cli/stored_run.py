@@ -27,7 +27,7 @@ class StoredRun:
             raise click.UsageError("Give either --url or --state.")
         check_run_name(self.name)
 
-    def load(self) -> "Run":
+    def load(self) -> Run:
         """The run, already closed."""
         from tagreuse_state.storage.run import HalfBuilt, Run, is_run
 

@@ -60,7 +60,7 @@ class Arranged:
             notes += wording.overlap_cautions(head, _repeated_test_posts(self.dataset.posts))
         return head | {"notes": notes}
 
-    def without_future(self) -> "Arranged":
+    def without_future(self) -> Arranged:
         """A `paper` arrangement with each post back in its place in time.
 
         Held-out posts are still never learned, so later posts are all that this takes away.

@@ -1,5 +1,7 @@
 """The result of `tagreuse.evaluate`."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import itertools
 import logging
 import os
@@ -122,7 +124,7 @@ class Evaluation(Tabular):
         return comparisons.comparisons(self.summary, self.outcomes, chosen, against)
 
     def breakdown(
-        self, by: "Grouping | UserGroups" = "history", metrics: Metrics = ()
+        self, by: Grouping | UserGroups = "history", metrics: Metrics = ()
     ) -> ResultTable:
         """Scores by the user's `history`, new or known `resource`, `time` or tag `popularity`.
 
@@ -148,10 +150,10 @@ class Evaluation(Tabular):
 
     def plot(
         self,
-        kind: 'Literal["scores", "precision-recall"] | Grouping | UserGroups' = "scores",
+        kind: Literal["scores", "precision-recall"] | Grouping | UserGroups = "scores",
         *,
         narrow: bool = False,
-    ) -> "Figure":
+    ) -> Figure:
         """A matplotlib figure, as wide as a page's text or, if `narrow`, as one of two columns.
 
         Its `savefig` writes SVG, PDF or PNG. Any `by` of `breakdown` is a kind too.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from tagreuse_state.metrics import length_of
 from tagreuse_state.protocols import Stream
 
 Grouping = Literal["history", "resource", "time", "popularity"]
-UserGroups: TypeAlias = "Mapping[Any, Any] | Callable[[str], Any] | pl.DataFrame | os.PathLike[str]"
+type UserGroups = Mapping[Any, Any] | Callable[[str], Any] | pl.DataFrame | os.PathLike[str]
 Groups = Iterator[tuple[str, Outcomes]]
 
 GROUPINGS = {

@@ -5,7 +5,7 @@ import math
 import runpy
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from tagreuse_state.protocols import Stream
 
 OwnMetric = Callable[[list[str], list[str]], float | None]
 """Takes a list, best first, and the post's tags. None leaves the post out."""
-Metrics: TypeAlias = "str | OwnMetric | Mapping[str, OwnMetric] | Iterable[Metrics]"
+type Metrics = str | OwnMetric | Mapping[str, OwnMetric] | Iterable[Metrics]
 Floats = NDArray[np.float64]
 
 _KNOWN = F1, *METRICS, *BEYOND_ACCURACY

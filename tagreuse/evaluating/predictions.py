@@ -1,11 +1,13 @@
 """Rankings that another program made, read from a file or a frame."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import logging
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
@@ -27,7 +29,7 @@ from tagreuse_state.tags import normalise
 if TYPE_CHECKING:
     import pandas
 
-Predictions: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame"
+type Predictions = str | os.PathLike[str] | pl.DataFrame | pandas.DataFrame
 
 _TREC_LINE = (
     r"^\s*(?<user>[^\s:]*):(?<resource>\S*)\s+\S+\s+(?<tag>\S+)\s+\S+\s+(?<score>\S+)\s+\S+\s*$"

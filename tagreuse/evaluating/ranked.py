@@ -68,7 +68,7 @@ class Ranked:
         """The scored posts' rows of the stream's plan."""
         return self.arranged.stream.plan[pl.Series(self.scored["post"] - 1)]
 
-    def with_longer_lists(self) -> "Ranked":
+    def with_longer_lists(self) -> Ranked:
         settings = msgspec.structs.replace(self.settings, list_length=LONGEST_LIST)
         with progress_bar("Evaluating", len(self.arranged.stream)) as on_progress:
             return Ranked(self.arranged, settings, self._plugins, on_progress)

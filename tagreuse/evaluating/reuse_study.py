@@ -1,5 +1,7 @@
 """The result of `tagreuse.study`."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -50,7 +52,7 @@ class Study(Tabular):
             frames.append(pl.DataFrame(columns).select(pl.lit(factor).alias("factor"), pl.all()))
         return pl.concat(frames)
 
-    def plot(self, *, narrow: bool = False) -> "Figure":
+    def plot(self, *, narrow: bool = False) -> Figure:
         """This dataset's row of the paper's Figure 1 or, if `narrow`, a column."""
         from tagreuse.evaluating import plots
 

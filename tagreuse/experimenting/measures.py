@@ -90,7 +90,7 @@ def measure(crowd: Crowd, aided: bool) -> dict[str, Floats]:
     return found | {"ndcg_gap": found["ndcg_posted"] - found["ndcg_meant"]}
 
 
-def _of_counts(by_user: "csr_array[Any, Any]") -> dict[str, float]:
+def _of_counts(by_user: csr_array[Any, Any]) -> dict[str, float]:
     uses = np.sort(by_user.sum(axis=0))
     shares = uses[uses > 0] / uses.sum()
     lengths = np.sqrt(by_user.power(2).sum(axis=1))

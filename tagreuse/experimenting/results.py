@@ -1,5 +1,7 @@
 """The result of `tagreuse.experiment`."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import hashlib
 import math
 import os
@@ -124,7 +126,7 @@ class Experiment(Tabular):
         name = f"{design.name} with {recommender}"
         return as_dataset(name, crowd.timeline, crowd.made, crowd.titles)
 
-    def plot(self, measures: Sequence[str] = tuple(MEASURES)) -> "Figure":
+    def plot(self, measures: Sequence[str] = tuple(MEASURES)) -> Figure:
         """A panel for each measure over time, with its interval."""
         from tagreuse.experimenting.page import over_time
 

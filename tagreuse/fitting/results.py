@@ -1,5 +1,7 @@
 """`tagreuse.fit`, and its result: a model, with real beside simulated."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import itertools
 import os
 from collections.abc import Iterator
@@ -39,7 +41,7 @@ _METRIC = "ndcg@10"
 
 
 @recorded
-def fit(data: api.Data) -> "Fit":
+def fit(data: api.Data) -> Fit:
     """Estimate the simulator's model from a tag log. `sim:FILE.json` then generates from it."""
     given = api.arranged(data, Split("all"))
     # Without the posts before 1970, or each later step would say again that it skips them.
@@ -134,7 +136,7 @@ class Fit(Tabular):
             for places in [np.unique(np.geomspace(1, len(values), 200).round().astype(int)) - 1]
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Activity, popularity and the vocabulary's growth, real beside simulated."""
         from tagreuse.fitting.plot import distributions
 

@@ -5,12 +5,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import ParamSpec, TypeVar
 
 from tagreuse_state.errors import printable
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 COMMAND: ContextVar[str] = ContextVar("command", default="")
 
@@ -35,7 +31,9 @@ def running(command: str) -> Iterator[None]:
         COMMAND.reset(token)
 
 
-def recorded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def recorded[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         with running(_call(function.__name__, *arguments, **options)):

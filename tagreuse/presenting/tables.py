@@ -28,9 +28,9 @@ class Tabular(ABC):
     """A result that shows as a table."""
 
     @abstractmethod
-    def table(self) -> "ResultTable": ...
+    def table(self) -> ResultTable: ...
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
         """The unrounded numbers, as a polars frame."""
         import polars as pl
 
@@ -79,7 +79,7 @@ class Tabular(ABC):
             f"</table></div><p><small>{notes}</small></p></div>"
         )
 
-    def __rich__(self) -> "rich.table.Table":
+    def __rich__(self) -> rich.table.Table:
         from rich import box
         from rich.table import Table as RichTable
         from rich.text import Text
@@ -144,7 +144,7 @@ class ResultTable(Tabular):
     spans: Sequence[str] = ()
     """By column: a heading above its own, which neighbours may share."""
 
-    def table(self) -> "ResultTable":
+    def table(self) -> ResultTable:
         return self
 
     def spanned(self) -> list[tuple[str, list[int]]]:

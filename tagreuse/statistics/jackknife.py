@@ -38,7 +38,7 @@ class Outcomes(NamedTuple):
     by_user: bool = False
     """Whether each user weighs the same, rather than each post."""
 
-    def where(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Outcomes":
+    def where(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Outcomes:
         measured = {name: values[chosen] for name, values in self.measured.items()}
         return Outcomes(
             self.hits[chosen], self.sizes[chosen], self.users[chosen], measured, self.by_user

@@ -159,7 +159,7 @@ class Choice(NamedTuple):
     parameters: dict[str, float]
 
     @classmethod
-    def parse(cls, text: str) -> "Choice":
+    def parse(cls, text: str) -> Choice:
         """Read `name` or `name:parameter=value:...`."""
         name, *assignments = (part.strip() for part in text.lower().split(":"))
         if name not in ALGORITHMS:

@@ -64,7 +64,7 @@ class Factors(NamedTuple):
     scores: NDArray[np.float64]
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Factors":
+    def for_tags(cls, capacity: int) -> Factors:
         return cls(
             Candidates.for_tags(capacity), Context.for_tags(capacity), *np.zeros((4, capacity))
         )
@@ -173,7 +173,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Visitor, state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         factors = self.factors
@@ -222,7 +222,7 @@ class _Answerer(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Answerer", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Answerer, state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         query, candidates, scores = (

@@ -63,7 +63,7 @@ class Model:
         """All that the model has learned. The engine checkpoints these, and swaps them on load."""
 
     @classmethod
-    def create(cls, columns: dict[int, Choice], seed: int) -> Sequence["Model"]:
+    def create(cls, columns: dict[int, Choice], seed: int) -> Sequence[Model]:
         """The models for all the choices that name this class."""
         return [cls({column: choice}, seed) for column, choice in columns.items()]
 

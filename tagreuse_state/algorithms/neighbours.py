@@ -40,7 +40,7 @@ class _Voters(NamedTuple):
     head: Row
 
     @classmethod
-    def up_to(cls, count: int) -> "_Voters":
+    def up_to(cls, count: int) -> _Voters:
         places = np.arange(count, dtype=np.int32)
         return cls(np.zeros(count, POPULARITY), places, np.zeros(count), np.zeros(1, _HEAD)[0])
 
@@ -64,7 +64,7 @@ class _Scratch(NamedTuple):
     votes: NDArray[np.float64]
 
     @classmethod
-    def of(cls, state: Folksonomy, neighbours: int) -> "_Scratch":
+    def of(cls, state: Folksonomy, neighbours: int) -> _Scratch:
         tags, resources = len(state.tags.rows), len(state.resources.rows)
         return cls(
             np.zeros(resources, np.int32),
@@ -239,7 +239,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Visitor, state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         scratch = self.scratch

@@ -101,7 +101,7 @@ class _Pupil:
             [title or None for title in self._texts(state, "phrases", rows["phrases"][:, TITLE])],
             [it or None for it in strings_of(state.text, state.phrases, rows["phrases"][:, TEXT])],
         )
-        return list(map(Post, *columns))
+        return list(map(Post, *columns, strict=True))
 
     def _texts(self, state: Folksonomy, name: str, rows: Rows) -> list[Any]:
         """Each name is decoded once."""

@@ -26,7 +26,7 @@ class Leaders(NamedTuple):
     head: Row
 
     @classmethod
-    def empty(cls) -> "Leaders":
+    def empty(cls) -> Leaders:
         return cls(
             aligned_zeros(_KEPT, np.int32),
             aligned_zeros(_KEPT, np.int64),

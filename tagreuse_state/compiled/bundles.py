@@ -5,7 +5,7 @@ the compiler far more. Those that kernels do make are marked `by_value`.
 """
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -21,13 +21,12 @@ from numba.extending import (
     unbox,
 )
 
-Named = TypeVar("Named", bound=type)
 ADDRESS = ir.IntType(8).as_pointer()
 _OURS = "tagreuse_state.", "producers."
 _type_by_value = typeof_impl.dispatch(tuple)
 
 
-def by_value(named: Named) -> Named:
+def by_value[Named: type](named: Named) -> Named:
     typeof_impl.register(named, _type_by_value)
     return named
 

@@ -11,7 +11,7 @@ import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -19,15 +19,13 @@ from numba.core import event
 from tagreuse_state.compiled.linking import EntryCompiler, KernelCompiler
 from tagreuse_state.files import cache_folder
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^(?:from|import) ((\w+)[\w.]*)( import \([^)]*|.*)", re.M)
 _NUMBA_CONFIG = threading.Lock()
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile a function that only other kernels call."""
     # Unless it is said, `forceinline` is inherited from the first caller.
     own = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
@@ -43,12 +41,12 @@ def _widen(argument: Any) -> Any:
     return numba.int64 if signed else numba.types.unliteral(argument)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel so small that passing it its tables would cost more than its body."""
     return kernel(function, forceinline=True)
 
 
-def pasted(function: Function) -> Function:
+def pasted[Function: Callable[..., Any]](function: Function) -> Function:
     """Paste a function into its callers.
 
     Only so can it return part of an array, and what it calls is not compiled into it once more.
@@ -56,7 +54,9 @@ def pasted(function: Function) -> Function:
     return kernel(function, inline="always")
 
 
-def entry(function: Function, *, reaches: type | None = None, **options: Any) -> Function:
+def entry[Function: Callable[..., Any]](
+    function: Function, *, reaches: type | None = None, **options: Any
+) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk.
 
     numba notices changes to a function's own file only, so the cache folder is named after every

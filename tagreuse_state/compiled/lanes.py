@@ -8,7 +8,7 @@ can't be had from loops that the compiler vectorises itself.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +16,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 _CACHE_LINE = 64
 
 

@@ -34,7 +34,7 @@ HOMES: list[Path] = []
 """The folders of the open runs. Scratch goes on the disk that was chosen for the state."""
 
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Or Linux counts what is never touched.
-_IN_MEMORY: "WeakSet[_Mapping]" = WeakSet()
+_IN_MEMORY: WeakSet[_Mapping] = WeakSet()
 _COUNTING = threading.Lock()
 _CLEARER = ThreadPoolExecutor(1, "tagreuse-pages")
 _HUGE_PAGE, _POPULATE = 2 << 20, 23
@@ -75,7 +75,7 @@ class _Mapping(mmap.mmap):
         return mapping
 
     @classmethod
-    def on_disk(cls, size: int, smaller: "_Mapping | None" = None) -> Self:
+    def on_disk(cls, size: int, smaller: _Mapping | None = None) -> Self:
         with explaining() as folder:
             file = (smaller and smaller.file) or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             file.truncate(size := 8 * size)  # A hole takes no room.

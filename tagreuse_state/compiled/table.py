@@ -11,7 +11,7 @@ Kernels change rows through `edit`, so that a checkpoint knows what to write.
 
 import secrets
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,11 @@ from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.scratch import SMALL, enlarged, opaque, untouched, zeros
 from tagreuse_state.errors import TagreuseError
 
-Row: TypeAlias = Any
+type Row = Any
 """A record: `row.count` in a kernel, `row["count"]` in Python."""
-Rows: TypeAlias = Any
+type Rows = Any
 """An array of records."""
-Piece: TypeAlias = tuple[int | NDArray[np.integer], Rows]
+type Piece = tuple[int | NDArray[np.integer], Rows]
 """Rows of a table, after the number of the first or of each."""
 
 MAX_ROWS = 2**31 - 1

@@ -88,7 +88,7 @@ class Lexicon:
     def _expect(self, tags: Texts) -> None:
         count = len(tags.starts) - 1
         room = count, count, _KEYS * count, _KEYS * count
-        self._wordings = Wordings(*map(with_room, self._wordings, room))
+        self._wordings = Wordings(*map(with_room, self._wordings, room, strict=True))
         spelled, places = self._wordings.spelled, np.zeros(count, np.int64)
         first = used(spelled)
         _add_unknown(spelled, tags, places)

@@ -53,13 +53,13 @@ class Mentions(NamedTuple):
     blocks: Table
 
     @classmethod
-    def empty(cls) -> "Mentions":
+    def empty(cls) -> Mentions:
         return cls(*(new_table(np.dtype(row)) for row in _ROWS))
 
-    def with_room(self, contents: Contents) -> "Mentions":
+    def with_room(self, contents: Contents) -> Mentions:
         posts = len(contents.titles.starts) - 1
         words = contents.most_words() + posts
-        return Mentions(*map(with_room, self, [posts, posts, words, words]))
+        return Mentions(*map(with_room, self, [posts, posts, words, words], strict=True))
 
 
 @entry

@@ -56,7 +56,7 @@ class Terms(NamedTuple):
     """Open addressing: one more than a place in `rows`."""
 
     @classmethod
-    def blank(cls) -> "Terms":
+    def blank(cls) -> Terms:
         head = np.zeros(1, [(name, "i8") for name in ("words", "distinct", "terms", "signature")])[
             0
         ]

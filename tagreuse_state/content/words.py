@@ -37,15 +37,15 @@ class Contents(NamedTuple):
     meanings: Texts
 
     @classmethod
-    def read(cls, resources: Texts, titles: Texts, texts: Texts, meanings: Texts) -> "Contents":
+    def read(cls, resources: Texts, titles: Texts, texts: Texts, meanings: Texts) -> Contents:
         return cls(worded(titles), worded(_addresses(resources)), worded(texts), meanings)
 
     @classmethod
-    def of(cls, posts: Posts) -> "Contents":
+    def of(cls, posts: Posts) -> Contents:
         return cls._make([*with_words(posts).words, posts.columns.phrases[MEANING]])
 
     @classmethod
-    def stored(cls, state: Folksonomy, posts: Rows) -> "Contents":
+    def stored(cls, state: Folksonomy, posts: Rows) -> Contents:
         """Of these rows of `state.posts`."""
         named = state.resources.rows[posts["resource"]]
         is_url = _may_be_urls(state.text.rows, named["text_start"], named["text_length"])

@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
     head: Row
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Candidates":
+    def for_tags(cls, capacity: int) -> Candidates:
         tags, user_tags, places, likely = np.zeros((4, capacity), np.int32)
         return cls(tags, user_tags, places, likely, aligned_zeros(1, _HEAD)[0])
 
@@ -49,7 +49,7 @@ class Context(NamedTuple):
     head: Row
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Context":
+    def for_tags(cls, capacity: int) -> Context:
         return cls(np.zeros(capacity, np.int32), np.zeros(capacity), aligned_zeros(1, _HEAD)[0])
 
 

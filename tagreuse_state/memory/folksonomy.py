@@ -154,7 +154,7 @@ class Room(NamedTuple):
     text: int = 0
 
     @classmethod
-    def needed_by(cls, posts: Posts) -> "Room":
+    def needed_by(cls, posts: Posts) -> Room:
         sizes = posts.sizes
         text = sum(len(texts.data) for texts in posts.texts)
         return cls(len(posts), int(sizes.sum()), int(pairs_in(sizes).sum()), text)

@@ -30,7 +30,7 @@ class Guesses(NamedTuple):
     tags: NDArray[np.int64]
 
     @classmethod
-    def for_batch(cls, batch: Columns) -> "Guesses":
+    def for_batch(cls, batch: Columns) -> Guesses:
         names = batch.users, batch.resources, batch.tags
         return cls(*(np.empty_like(texts.starts) for texts in names))
 

@@ -20,10 +20,10 @@ class Postings(NamedTuple):
     posts: Table
 
     @classmethod
-    def empty(cls) -> "Postings":
+    def empty(cls) -> Postings:
         return cls(new_table(row_type(latest="i4")), new_table(row_type(previous="i4")))
 
-    def caught_up(self, state: Folksonomy, coming: int) -> "Postings":
+    def caught_up(self, state: Folksonomy, coming: int) -> Postings:
         """And with room for this many more posts."""
         if not coming and used(self.posts) == used(state.posts):
             return self

@@ -18,7 +18,7 @@ AFTER_FORK = (
 class Claim:
     """Keeps others out of a folder. RocksDB's own lock tells folders apart by their spelling."""
 
-    _all: ClassVar["WeakSet[Claim]"] = WeakSet()
+    _all: ClassVar[WeakSet[Claim]] = WeakSet()
     _first_process: int | None = None
 
     def __init__(self, folder: Path) -> None:

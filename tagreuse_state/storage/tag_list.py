@@ -41,5 +41,6 @@ def list_tags(state: Folksonomy, page: Page) -> TagList:
     shown = rows[order[page.offset : page.offset + page.limit]]
     counts = tags["posts"][shown].tolist(), tags["users"][shown].tolist()
     return TagList(
-        list(map(TagCount, strings_of(state.text, state.tags, shown), *counts)), len(rows)
+        list(map(TagCount, strings_of(state.text, state.tags, shown), *counts, strict=True)),
+        len(rows),
     )

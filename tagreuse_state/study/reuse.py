@@ -52,7 +52,7 @@ class Pools(NamedTuple):
     reused: NDArray[np.int64]
 
     @classmethod
-    def unpack(cls, packed: Iterable[bytes]) -> "Pools":
+    def unpack(cls, packed: Iterable[bytes]) -> Pools:
         parts = [np.frombuffer(zlib.decompress(part), "<i8").reshape(3, -1) for part in packed]
         steps, observed, reused = zip(*parts, strict=True)
         kind, value = np.divmod(np.concatenate([*map(np.cumsum, steps)]) - 1, 1 << _VALUE_BITS)
@@ -79,7 +79,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Visitor, state: Folksonomy, step: Step) -> None:
         if step.slot < 0:
             return
         user = state.users.rows[step.query.user]

@@ -27,7 +27,7 @@ class Observations(NamedTuple):
     reused: Floats
 
     @classmethod
-    def of(cls, pools: Pools, factor: str) -> "Observations":
+    def of(cls, pools: Pools, factor: str) -> Observations:
         ours = Pools(*(column[pools.factor == FACTORS.index(factor)] for column in pools))
         values, columns = np.unique(ours.value, return_inverse=True)
         groups, rows = np.unique(ours.group, return_inverse=True)
@@ -40,7 +40,7 @@ class Observations(NamedTuple):
         """Each pool's x and y, as the method plots them."""
         reused = self.reused.sum(axis=0)
         if method == "paper" and factor == "recency":
-            y = reused / max(reused.max(initial=0), 1)
+            y = reused / reused.max(initial=1)
         else:
             y = reused / self.observed.sum(axis=0)
         return self.values + float(method != "paper" and factor != "frequency"), y

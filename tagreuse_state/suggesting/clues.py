@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     """By tag: its `POPULARITY`, as the user may see it."""
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Scratch":
+    def for_tags(cls, capacity: int) -> Scratch:
         tags, fitting, marks = np.zeros((3, capacity), np.int32)
         scores, fitting_scores = np.zeros((2, capacity))
         return cls(tags, scores, fitting, fitting_scores, marks, np.zeros(capacity, POPULARITY))

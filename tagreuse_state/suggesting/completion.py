@@ -61,7 +61,7 @@ class Blocks(NamedTuple):
     """How many rows of `tags` and of `user_tags` the ceilings cover."""
 
     @classmethod
-    def empty(cls) -> "Blocks":
+    def empty(cls) -> Blocks:
         letters, ends = new_table(np.dtype(np.uint32)), new_table(np.dtype(np.int64))
         letters.head["used"] = 0
         holders, seen = (
@@ -70,7 +70,7 @@ class Blocks(NamedTuple):
         )
         return cls(letters, ends, holders, np.zeros(0, np.int32), np.zeros(0, np.int32), seen)
 
-    def with_room(self, tags: int) -> "Blocks":
+    def with_room(self, tags: int) -> Blocks:
         if tags <= len(self.adopters):
             return self
         more = (tags + tags // 8) // _BLOCK + 1 - len(self.ceilings)
@@ -80,7 +80,7 @@ class Blocks(NamedTuple):
             adopters=np.pad(self.adopters, (0, more * _BLOCK)),
         )
 
-    def spelling(self, state: Folksonomy) -> "Blocks":
+    def spelling(self, state: Folksonomy) -> Blocks:
         """With the letters of all the state's tags, for which it has room."""
         blocks = self
         while (first := used(blocks.ends)) < used(state.tags):

@@ -49,7 +49,7 @@ def make_question(fields: dict[str, Any]) -> Question:
     if "time" in fields:
         try:
             fields["time"] = float(fields["time"])
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             fields["time"] = unix_time(fields["time"])
     try:
         question = msgspec.convert(fields, Question, strict=False)

@@ -62,7 +62,7 @@ def reasons_for(
         found = [key for key in (*_COUNTED[:4], *_NAMED) if true[key]]
         return found or [next(filter(true.get, ["own", "popular", "used"]), "listed")]
 
-    return list(map(chosen, tags.tolist(), holds.tolist(), strengths.tolist()))
+    return list(map(chosen, tags.tolist(), holds.tolist(), strengths.tolist(), strict=True))
 
 
 def _mentions(state: Folksonomy, clues: Clues) -> set[tuple[int, int]]:

@@ -92,7 +92,7 @@ class _Asker(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Asker", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Asker, state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             user, resource, time, given = step.query[:4]
             query = Query(user, resource, time, given, self.clues.head.min_people, 0)
@@ -104,7 +104,7 @@ class _Lister(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Lister", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Lister, state: Folksonomy, step: Step) -> None:
         clues = self.clues
         if step.slot >= 0:
             make_list(

@@ -68,7 +68,7 @@ def docker_runs():
 
     try:
         return docker.from_env(timeout=5).ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

@@ -18,7 +18,7 @@ from tagreuse.cli.files import ANY_FOLDER
 def command(port: int, data_dir: Path | None, override: tuple[str, ...]) -> None:
     """Run a local Apache Kafka in the foreground.
 
-    It listens on loopback only. It needs Java 17 or later, and Maven to fetch Kafka once.
+    It listens on loopback only. It needs Java 25, and Maven to fetch Kafka once.
     """
     from streams.broker import become_broker
 

@@ -127,7 +127,7 @@ def command(
         log.info(f"With --min-score {'; '.join(shares)}.")
 
 
-def _in_words(it: "Expectation") -> str:
+def _in_words(it: Expectation) -> str:
     evidence = (
         f"at a score of {it.min_score:g}, {it.right:,} of the {it.proposed:,} tags proposed for "
         f"{it.items:,} tagged items, each before it was learned, were ones that it has"

@@ -33,7 +33,7 @@ class Ballots(NamedTuple):
     voters: NDArray[np.int32]
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Ballots":
+    def for_tags(cls, capacity: int) -> Ballots:
         return cls(
             np.ones(1, [("end", "i8")])[0],
             np.zeros(MOST_BALLOTS, np.int32),

@@ -74,7 +74,7 @@ class Evidence(NamedTuple):
     """By tag: the candidates' `POPULARITY` at the time, which settles ties."""
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Evidence":
+    def for_tags(cls, capacity: int) -> Evidence:
         amounts = np.zeros((MAX_CANDIDATES + 2, len(OF_TAG)), np.float32)
         content = np.zeros((MAX_CANDIDATES + 1, len(OF_CONTENT)), np.float32)
         return cls(

@@ -37,7 +37,7 @@ class Judge(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Judge", state: Folksonomy, hearing: Hearing) -> None:
+    def visit(self: Judge, state: Folksonomy, hearing: Hearing) -> None:
         evidence, run, right = self.evidence, self.run, self.right
         typed, candidates = evidence.case.given, evidence.candidates
         score(self, state, typed)

@@ -137,7 +137,7 @@ class Pass(NamedTuple):
     chances: NDArray[np.float64]
 
     @classmethod
-    def blank(cls, hidden_groups: Collection[str], unheeded: Collection[str] = ()) -> "Pass":
+    def blank(cls, hidden_groups: Collection[str], unheeded: Collection[str] = ()) -> Pass:
         scales, occasion_scales, content_scales = (
             np.array([(it.group not in hidden_groups) / it.unit for it in table.values()], "f4")
             for table in (OF_TAG, OF_OCCASION, OF_CONTENT)

@@ -42,7 +42,7 @@ class Reader(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Reader", state: Folksonomy, index: int) -> None:
+    def visit(self: Reader, state: Folksonomy, index: int) -> None:
         meaning = meaning_of(self.contents, index)
         _read(state, self.wordings, self.mentions, meaning, self.search, self.evidence)
 

@@ -52,7 +52,7 @@ class Search(NamedTuple):
     choosing: Choosing
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "Search":
+    def for_tags(cls, capacity: int) -> Search:
         any_content = np.zeros(1, TERM)
         any_content["stem"] = HAS_CONTENT
         chosen = np.zeros(_MOST_CHOSEN, np.int32), np.zeros(_MOST_CHOSEN)

@@ -76,7 +76,7 @@ class Ranker(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Ranker", state: Folksonomy, step: Step) -> None:
+    def visit(self: Ranker, state: Folksonomy, step: Step) -> None:
         memory = self.memory
         keep_pace(state, memory)
         post = state.posts.rows[step.post]
@@ -174,7 +174,7 @@ class Answerer(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "Answerer", state: Folksonomy, step: Step) -> None:
+    def visit(self: Answerer, state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             finish(step.board, LEARNING)
             _answer(self.ranker, state, self.clues, step.index)

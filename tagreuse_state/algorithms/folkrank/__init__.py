@@ -37,7 +37,7 @@ class _Candidates(NamedTuple):
     """What settles ties, as it was at the scored post. The folksonomy has moved on since."""
 
     @classmethod
-    def for_tags(cls, count: int) -> "_Candidates":
+    def for_tags(cls, count: int) -> _Candidates:
         return cls(np.arange(count, dtype=np.int32), np.zeros(count), np.zeros(count, POPULARITY))
 
 

@@ -25,7 +25,7 @@ class Graph(NamedTuple):
     links: Rows
 
     @classmethod
-    def of(cls, state: Folksonomy) -> "Graph":
+    def of(cls, state: Folksonomy) -> Graph:
         starts = np.zeros(used(state.resources) + 2, np.uint32)
         links = np.empty(used(state.assignments), _LINK)
         _pack(state.posts, state.assignments, starts, links)

@@ -41,7 +41,7 @@ class Scratch(NamedTuple):
     """Only `out`: a resource's links are adjacent, so the rest is summed in registers."""
 
     @classmethod
-    def of(cls, state: Folksonomy) -> "Scratch":
+    def of(cls, state: Folksonomy) -> Scratch:
         users, tags = (
             Nodes(aligned_zeros(used(table), _FLOW), aligned_zeros(used(table), _VALUES))
             for table in (state.users, state.tags)

@@ -29,7 +29,7 @@ class _Candidates(NamedTuple):
     scores: NDArray[np.float64]
 
     @classmethod
-    def for_tags(cls, capacity: int) -> "_Candidates":
+    def for_tags(cls, capacity: int) -> _Candidates:
         return cls(np.empty(capacity, np.int32), np.empty(capacity))
 
 
@@ -70,7 +70,7 @@ class _Visitor(NamedTuple):
 
     @staticmethod
     @kernel
-    def visit(self: "_Visitor", state: Folksonomy, step: Step) -> None:
+    def visit(self: _Visitor, state: Folksonomy, step: Step) -> None:
         if step.slot >= 0:
             count = _score(self.factors, state, step.query, self.candidates)
             select_best(
@@ -139,6 +139,6 @@ class Pitf(Model):
 
     def _with_room(self, posts: int, assignments: int) -> Factors:
         room = posts, posts, assignments, assignments
-        factors = Factors(*map(with_room, Factors(**self.tables), room))
+        factors = Factors(*map(with_room, Factors(**self.tables), room, strict=True))
         self.tables.update(factors._asdict())
         return factors

@@ -49,7 +49,7 @@ class Factors(NamedTuple):
     """The assignments that were learned, in order."""
 
     @classmethod
-    def of_length(cls, length: int) -> "Factors":
+    def of_length(cls, length: int) -> Factors:
         vector = "f4", (length,)
         plain = row_type(key="i8", vector=vector)
         tag = row_type(key="i8", with_user=vector, with_resource=vector)
