@@ -29,6 +29,7 @@ def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> 
     """Compile a function that only other kernels call."""
     # Unless it is said, `forceinline` is inherited from the first caller.
     own = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
+    function.__annotations__ = {}  # numba would evaluate them, before a visitor's class exists.
     compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS | own | options)(function)
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widen, args)), keywords)
