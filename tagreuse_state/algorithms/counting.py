@@ -11,12 +11,11 @@ from tagreuse_state.algorithms import FORMULAS, Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.popular import Leaders, list_leaders, score_all, score_leaders
 from tagreuse_state.compiled.jit import entry, inlined, kernel
-from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.links import Numbers
 from tagreuse_state.compiled.table import Row, Rows
 from tagreuse_state.limits import MAX_TAGS_PER_POST
 from tagreuse_state.loop import Step
-from tagreuse_state.memory.activation import base_level, fold_weights
+from tagreuse_state.memory.activation import WALK, base_levels, fold_weights
 from tagreuse_state.memory.candidates import (
     Candidates,
     Context,
@@ -58,6 +57,7 @@ class Factors(NamedTuple):
 
     candidates: Candidates
     context: Context
+    walks: Rows
     activation: NDArray[np.float64]
     association: NDArray[np.float64]
     resource_share: NDArray[np.float64]
@@ -66,7 +66,10 @@ class Factors(NamedTuple):
     @classmethod
     def for_tags(cls, capacity: int) -> Factors:
         return cls(
-            Candidates.for_tags(capacity), Context.for_tags(capacity), *np.zeros((4, capacity))
+            Candidates.for_tags(capacity),
+            Context.for_tags(capacity),
+            np.zeros(capacity, WALK),
+            *np.zeros((4, capacity)),
         )
 
 
@@ -75,12 +78,23 @@ def recency(user_tag: Row) -> float:
     return float(user_tag.last_post + 1 - user_tag.position / MAX_TAGS_PER_POST)
 
 
-@inlined
-def girp(user_tag: Row, posts: int) -> float:
+def girp(count: int, since_first: int, since_last: int) -> float:
     """count · f · l^−f, where f and l are the log distances to the first and the last use."""
-    first = math.log(posts + 1 - user_tag.first_post)
-    last = math.log(posts + 1 - user_tag.last_post)
-    return float(user_tag.count * first * last**-first)
+    first, last = math.log(since_first + 1), math.log(since_last + 1)
+    return float(count * first * last**-first)
+
+
+_compiled_girp = inlined(girp)
+_GIRP_OF_ONE_USE = np.array([girp(1, since, since) for since in range(2048)])
+"""Most tags have one use, and a power is slow."""
+
+
+@inlined
+def _girp_of(user_tag: Row, posts: int) -> float:
+    since = posts - user_tag.last_post
+    if user_tag.count == 1 and since < len(_GIRP_OF_ONE_USE):
+        return float(_GIRP_OF_ONE_USE[since])
+    return _compiled_girp(user_tag.count, posts - user_tag.first_post, since)
 
 
 @inlined
@@ -112,13 +126,8 @@ def _gather(state: Folksonomy, query: Query, with_association: bool, factors: Fa
 @kernel
 def _activate(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> None:
     own = state.users.rows[query.user].tags
-    for row in factors.candidates.user_tags[:own]:
-        prefetch(state.assignments.rows, state.user_tags.rows[row].latest_use)
-    for place in range(own):
-        user_tag = state.user_tags.rows[factors.candidates.user_tags[place]]
-        factors.activation[place] = base_level(
-            state.assignments, state.folds, user_tag, query.time, variant.decay, variant.weights
-        )
+    rows, walks, levels = factors.candidates.user_tags[:own], factors.walks, factors.activation
+    base_levels(state, rows, query.time, variant.decay, variant.weights[:], walks, levels)
     _normalise(factors.activation[:own])
 
 
@@ -147,7 +156,7 @@ def _score(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> i
         elif formula == SEMCON:
             scores[place] = factors.association[place]
         elif formula in (GIRP, GIRPTM):
-            scores[place] = girp(user_tag, user.posts)
+            scores[place] = _girp_of(user_tag, user.posts)
         elif formula in (BLL, BLL_MP_R):
             scores[place] = factors.activation[place]
         else:

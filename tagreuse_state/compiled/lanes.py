@@ -18,6 +18,8 @@ from numpy.typing import DTypeLike
 
 type Lanes = Any
 _CACHE_LINE = 64
+LINE = 16
+"""How many 32-bit words a cache line holds."""
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -107,11 +109,30 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def _matches(_: Any, words: Any, start: Any, heeded: Any, pattern: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        lanes = _LanesType(words.dtype, LINE)
+        first = builder.gep(
+            context.make_array(words)(context, builder, arguments[0]).data, arguments[1:2]
+        )
+        line = builder.load(
+            builder.bitcast(first, context.get_value_type(lanes).as_pointer()), align=1
+        )
+        bits, wanted = (_as_lanes(context, builder, it, types.int64, lanes) for it in arguments[2:])
+        alike = builder.icmp_unsigned("==", builder.and_(line, bits), wanted)
+        either = builder.or_(alike, builder.icmp_unsigned("==", line, line.type(None)))
+        return builder.zext(builder.bitcast(either, ir.IntType(LINE)), ir.IntType(64))
+
+    return types.int64(words, types.int64, types.int64, types.int64), generate
+
+
 def _trailing_zeros(_: Any, bits: Any) -> Any:
     return bits(bits), lambda _, builder, __, arguments: builder.cttz(*arguments, ir.IntType(1)(0))
 
 
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
+zero_or_alike: Callable[[Any, int, int, int], int] = intrinsic(_matches)
+"""A bit for each of a `LINE` of words that is 0, or whose heeded bits have a pattern."""
 load: Callable[[Any], Lanes] = intrinsic(_load)
 store: Callable[[Any, Lanes | float], None] = intrinsic(_store)
 total: Callable[[Lanes], float] = intrinsic(_total)

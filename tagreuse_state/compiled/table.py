@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import entry, inlined
-from tagreuse_state.compiled.lanes import prefetch
+from tagreuse_state.compiled.lanes import LINE, prefetch, trailing_zeros, zero_or_alike
 from tagreuse_state.compiled.scratch import SMALL, enlarged, opaque, untouched, zeros
 from tagreuse_state.errors import TagreuseError
 
@@ -58,7 +58,7 @@ def row_type(**fields: Any) -> np.dtype[np.void]:
 
 def new_table(dtype: np.dtype[Any]) -> Table:
     head = np.array([(1, 0, 0, 0, secrets.randbits(62), 0)], _HEAD)[0]
-    return Table(np.zeros(1, dtype), np.zeros(2, np.uint32), np.zeros(1, np.int64), head)
+    return Table(np.zeros(1, dtype), np.zeros(LINE, np.uint32), np.zeros(1, np.int64), head)
 
 
 def table_of(rows: int, **fields: Any) -> Table:
@@ -185,16 +185,6 @@ def find(table: Table, key: int) -> int:
 
 
 @inlined
-def find_either_way(table: Table, key: int) -> int:
-    """`find`, for keys that are as often absent as not: only a collision takes a branch."""
-    if outgrows_cache(table):  # Reading a colliding row would cost more than the branch.
-        return find(table, key)
-    row: int = table.slots[_first_slot(table, key)] & _mask(table)
-    unless_empty = -row >> 63
-    return row if table.rows[row].key == key & unless_empty else find(table, key)
-
-
-@inlined
 def find_or_add(table: Table, key: int) -> int:
     """The row with this key, added if need be. Setting a row's key to 0 retires it."""
     slot, mask = _locate(table, key, True), _mask(table)
@@ -249,16 +239,20 @@ def _first_slot(table: Table, key: int) -> int:
 
 @inlined
 def _locate(table: Table, key: int, surely: bool) -> int:
-    """The key's slot, or the empty one where it belongs. Unless `surely`, it reads no row."""
+    """The key's slot, or the empty one where it belongs. Unless `surely`, it reads no row.
+
+    It looks at a cache line of slots at once, as a branch for each would often be mispredicted.
+    """
     slot, mask = _first_slot(table, key), _mask(table)
     check = _check_bits(scramble(key + table.head.salt), mask)
     while True:
-        held = table.slots[slot]
-        if not held:
-            return slot
-        if held & ~mask == check and (not surely or table.rows[held & mask].key == key):
-            return slot
-        slot = (slot + 1) & mask
+        stops = zero_or_alike(table.slots, slot & -LINE, ~mask, check) >> (slot & LINE - 1)
+        if stops:
+            slot = slot + trailing_zeros(stops) & mask
+            held = table.slots[slot]
+            if not surely or (held == 0) | (table.rows[held & mask].key == key):
+                return slot
+        slot = (slot if stops else slot | LINE - 1) + 1 & mask
 
 
 @inlined

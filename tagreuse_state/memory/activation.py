@@ -15,8 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Table, append, edit
-from tagreuse_state.memory.folksonomy import FOLD_AFTER, FOLD_TERMS
+from tagreuse_state.compiled.lanes import prefetch
+from tagreuse_state.compiled.table import Row, Rows, Table, append, edit
+from tagreuse_state.memory.folksonomy import FOLD_AFTER, FOLD_TERMS, Folksonomy
+
+WALK = np.dtype([(name, "i4") for name in ("place", "use", "left")])
+"""Scratch for `base_levels`."""
 
 _STEP = 0.5
 _GRID = np.exp(3.25 - _STEP * np.arange(FOLD_TERMS))
@@ -31,26 +35,52 @@ def fold_weights(decay: float) -> NDArray[np.float64]:
     return weights
 
 
-@inlined
-def base_level(
-    assignments: Table,
-    folds: Table,
-    user_tag: Row,
+@kernel
+def base_levels(
+    state: Folksonomy,
+    user_tags: NDArray[np.int32],
     now: float,
     decay: float,
     weights: NDArray[np.float64],
-) -> float:
-    """The activation of a row of `user_tags`. `weights` are the decay's `fold_weights`."""
-    total, use, exact = 0.0, user_tag.latest_use, user_tag.count % FOLD_AFTER
-    fold = folds.rows[user_tag.fold * (user_tag.count >= FOLD_AFTER)]
-    if now < fold.time:  # A fold can't tell which of its uses are yet to come.
-        exact = user_tag.count
-    for _ in range(exact):
-        total += _power(max(now - assignments.rows[use].time, 0.0) + 1, decay)
-        use = assignments.rows[use].previous_use
-    for term in range(FOLD_TERMS * (exact < user_tag.count)):
-        total += weights[term] * fold.terms[term] * _fade(_RATES[term] * (now - fold.time))
-    return total
+    walks: Rows,
+    levels: NDArray[np.float64],
+) -> None:
+    """The activation of each of these rows. `weights` are the decay's `fold_weights`.
+
+    Their chains of uses are followed side by side, so that the waits for memory overlap.
+    """
+    walking, uses = 0, state.assignments.rows
+    for place, row in enumerate(user_tags):
+        user_tag, walk = state.user_tags.rows[row], walks[walking]
+        walk.place, walk.use, walk.left = place, user_tag.latest_use, _exact(state, user_tag, now)
+        prefetch(uses, walk.use)
+        levels[place], walking = 0, walking + (walk.left > 0)
+    while walking:
+        listed, walking = walks[:walking], 0
+        for walk in listed:
+            place, use, left, kept = walk.place, uses[walk.use], walk.left - 1, walks[walking]
+            levels[place] += _power(max(now - use.time, 0.0) + 1, decay)
+            kept.place, kept.use, kept.left = place, use.previous_use, left
+            prefetch(uses, use.previous_use)
+            walking += left > 0
+    for place, row in enumerate(user_tags):
+        user_tag = state.user_tags.rows[row]
+        if _exact(state, user_tag, now) < user_tag.count:
+            fold, total = state.folds.rows[user_tag.fold], levels[place]
+            for term in range(FOLD_TERMS):
+                total += weights[term] * fold.terms[term] * _fade(_RATES[term] * (now - fold.time))
+            levels[place] = total
+
+
+@inlined
+def _exact(state: Folksonomy, user_tag: Row, now: float) -> int:
+    """How many uses count by their own times. A fold can't tell which of its are yet to come."""
+    uses: int = user_tag.count
+    return (
+        uses
+        if uses < FOLD_AFTER or now < state.folds.rows[user_tag.fold].time
+        else uses % FOLD_AFTER
+    )
 
 
 @kernel

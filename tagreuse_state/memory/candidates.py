@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.lanes import aligned_zeros
+from tagreuse_state.compiled.lanes import aligned_zeros, prefetch
 from tagreuse_state.compiled.table import (
     Row,
     Table,
     expect,
     expect_row,
-    find_either_way,
+    find,
     outgrows_cache,
 )
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -20,6 +20,7 @@ from tagreuse_state.memory.learning import tag_pair_key, uses_of
 from tagreuse_state.memory.threshold import is_shared, own_pairs, public_posts
 from tagreuse_state.ranking import Query
 
+_AHEAD = 8
 _HEAD = np.dtype([("listed", "i8")])
 
 
@@ -33,12 +34,21 @@ class Candidates(NamedTuple):
     """By tag: one more than its place in the list, or 0."""
     likely: NDArray[np.int32]
     """For `spread`: the places of those that may form a pair."""
+    ahead: NDArray[np.int32]
+    """Roughly by row of `user_tags`: one further along its chain, to be fetched meanwhile."""
     head: Row
 
     @classmethod
     def for_tags(cls, capacity: int) -> Candidates:
         tags, user_tags, places, likely = np.zeros((4, capacity), np.int32)
-        return cls(tags, user_tags, places, likely, aligned_zeros(1, _HEAD)[0])
+        return cls(
+            tags,
+            user_tags,
+            places,
+            likely,
+            np.zeros(1 << capacity.bit_length(), np.int32),
+            aligned_zeros(1, _HEAD)[0],
+        )
 
 
 class Context(NamedTuple):
@@ -67,9 +77,11 @@ def include(candidates: Candidates, tag: int, user_tag: int) -> int:
 @inlined
 def include_own_tags(candidates: Candidates, user_tags: Table, user: Row) -> None:
     """List a user's tags, starting with the one taken up last."""
-    row = user.latest_tag
+    row, ahead, mask = user.latest_tag, candidates.ahead, len(candidates.ahead) - 1
     while row:
-        include(candidates, user_tags.rows[row].tag, row)
+        prefetch(user_tags.rows, ahead[row & mask])
+        place = include(candidates, user_tags.rows[row].tag, row)
+        ahead[candidates.user_tags[max(place - _AHEAD, 0)] & mask] = row
         row = user_tags.rows[row].next
 
 
@@ -167,7 +179,7 @@ def spread(
             likely += not far or expect_row(tag_pairs, key) > 0
         for place in candidates.likely[:likely]:
             key = tag_pair_key(candidates.tags[place], context)
-            add(place, tag_pairs.rows[find_either_way(tag_pairs, key)].count)
+            add(place, tag_pairs.rows[find(tag_pairs, key)].count)
 
 
 @inlined
