@@ -101,7 +101,7 @@ def assembled(dtype: np.dtype[Any], count: int, wiped: int, pieces: Iterable[Pie
     for places, values in pieces:
         at = slice(places, places + len(values)) if isinstance(places, int) else places
         rows[at] = opaque(values)
-    return with_room(table, 1)
+    return with_room(table._replace(slots=table.slots[:0]), 1)
 
 
 def for_writing(table: Table, row: int) -> Row:
@@ -131,7 +131,7 @@ def with_room(table: Table, extra: int, growth: float = 1) -> Table:
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
     wanted = max(needed * 3 // 2, min(needed * 2, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:
-        wanted = max(wanted, min(int(size * growth * 1.5), MAX_ROWS))
+        wanted = max(wanted, LINE, min(int(size * growth * 1.5), MAX_ROWS))
         table = table._replace(slots=zeros(1 << wanted.bit_length(), np.uint32, index=True))
         if size > 1:
             _index(table.slots, filled(table).getfield(_KEY), table.head["salt"])

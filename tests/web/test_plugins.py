@@ -82,7 +82,7 @@ def test_a_stored_run_learns_it_again(tmp_path, popular):
             tagger.erase("u1")
             tagger.learn("ann", "r", [tagger.suggest("ann")[1].tag], 5)
         assert stored.suggest("bob") == unbroken.suggest("bob")
-        assert stored.metrics() == unbroken.metrics()
+        assert stored.metrics().items() > unbroken.metrics().items()  # and its provenance
     with (
         Recommender(tmp_path / "default") as without,
         pytest.raises(TagreuseError, match="not given"),
