@@ -73,7 +73,8 @@ class Texts(NamedTuple):
 
     @classmethod
     def of_bytes(cls, pieces: Sequence[bytes]) -> Self:
-        return cls.joined(b"".join(pieces), list(map(len, pieces)))
+        starts = np.fromiter(itertools.accumulate(map(len, pieces), initial=0), np.int64)
+        return cls(np.frombuffer(bytearray().join(pieces), np.uint8), starts)
 
     @classmethod
     def blank(cls, count: int) -> Self:

@@ -22,6 +22,8 @@ from numba.extending import (
 )
 
 ADDRESS = ir.IntType(8).as_pointer()
+_RECORD_DATA = object.__basicsize__ + 8
+"""Where `obval` lies in numpy's `PyVoidScalarObject`."""
 _OURS = "tagreuse_state.", "producers."
 _type_by_value = typeof_impl.dispatch(tuple)
 
@@ -107,10 +109,11 @@ def _fill(kind: _Bundle, value: Any, address: Any, boxes: Any) -> Any:
         field = _field(boxes.context, builder, kind, address, place)
         if isinstance(member, _Bundle):
             failed = builder.or_(failed, _fill(member, item, field, boxes))
+        elif isinstance(member, types.Record):  # numba's way has numpy spell out the fields.
+            start = builder.gep(builder.bitcast(item, ADDRESS), [cgutils.intp_t(_RECORD_DATA)])
+            builder.store(builder.load(builder.bitcast(start, field.type)), field)
         else:
             native = boxes.unbox(member, item)
             builder.store(native.value, field)
             failed = builder.or_(failed, native.is_error)
-            if native.cleanup:  # The tuple keeps it alive.
-                native.cleanup()
     return failed

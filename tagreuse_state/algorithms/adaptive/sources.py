@@ -24,7 +24,7 @@ from tagreuse_state.algorithms.adaptive.memory import (
     place_in,
 )
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Table, find
+from tagreuse_state.compiled.table import Row, Rows, Table, expect, find
 from tagreuse_state.memory.candidates import follow_pair
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.learning import tag_pair_key, uses_of
@@ -34,7 +34,8 @@ from tagreuse_state.posts import PRIVATE
 from tagreuse_state.suggesting.clues import Clues, is_known
 
 _POSTS_SAMPLED = 4
-_ROWS_PER_STEP = 64
+_TAGS_AT_ONCE = 512
+_ROWS_PER_STEP = 128
 """So many tags can be passed over in the time of one step along a chain of pairs."""
 
 
@@ -70,7 +71,8 @@ def reread(state: Folksonomy, memory: Memory, clues: Clues, evidence: Evidence) 
         lists[POPULAR].tags[place] = tag
         case.clock += public_posts(state, case, tag) - own_tag(state, case, tag).public_count
     for place in range(min(case.given, GIVEN_FOLLOWED)):
-        _list_partners(state, case, evidence.candidates.tags[place], lists[FIRST_GIVEN + place])
+        given = evidence.candidates.tags[place]
+        _list_partners(state, evidence, given, clues.blocks.adopters, lists[FIRST_GIVEN + place])
 
     for rank in range(case.posts_read):
         post = state.posts.rows[evidence.history[rank]]
@@ -158,10 +160,12 @@ def _list_resource(
 
 
 @kernel
-def _list_partners(state: Folksonomy, case: Row, tag: int, into: Row) -> None:
+def _list_partners(
+    state: Folksonomy, evidence: Evidence, tag: int, adopters: Rows, into: Row
+) -> None:
     """Its most frequent shared ones, in order. Either way of finding them gives the same."""
     _empty(into)
-    tags, pairs = state.tags, state.tag_pairs
+    case, tags, pairs = evidence.case, state.tags, state.tag_pairs
     if not is_shared(state, case, tag):
         return
     if tags.rows[tag].pairs * _ROWS_PER_STEP < tags.head.used:
@@ -170,10 +174,22 @@ def _list_partners(state: Folksonomy, case: Row, tag: int, into: Row) -> None:
             partner, together, row = follow_pair(pairs, row, tag)
             if together >= into.counts[-1] and is_shared(state, case, partner):
                 _rank(tags, into, partner, together)
-    else:
-        for partner in range(tags.head.used):
-            if tags.rows[partner].posts >= into.counts[-1] and is_shared(state, case, partner):
-                together = pairs.rows[find(pairs, tag_pair_key(tag, partner))].count
+        return
+    likely = evidence.candidates.likely
+    for start in range(0, tags.head.used, _TAGS_AT_ONCE):  # Each sieve is free of branches.
+        adopted = frequent = 0
+        for partner in range(start, min(start + _TAGS_AT_ONCE, tags.head.used)):
+            likely[adopted], adopted = partner, adopted + (adopters[partner] >= case.min_people)
+        for partner in likely[:adopted]:
+            likely[frequent], frequent = (
+                partner,
+                frequent + (tags.rows[partner].posts >= into.counts[-1]),
+            )
+        for partner in likely[:frequent]:
+            expect(pairs, tag_pair_key(tag, partner))
+        for partner in likely[:frequent]:
+            together = pairs.rows[find(pairs, tag_pair_key(tag, partner))].count
+            if together >= into.counts[-1] and is_shared(state, case, partner):
                 _rank(tags, into, partner, together)
 
 
