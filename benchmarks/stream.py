@@ -69,7 +69,11 @@ def messages(stream: Stream, count: int) -> list[bytes]:
 
 
 def per_event_rate(rig: Rig, posts: list[bytes]) -> float:
-    """With all posts waiting on the topic, from the first one counted to the last."""
+    """Posts for each second of the worker's CPU time, with all of them waiting on the topic.
+
+    Faust stops to flush its changelogs after every 100 writes, and how long it then waits depends
+    on what else is running. Its time on the clock varies by half for that, and is only longer.
+    """
     name = f"{rig.cluster.prefix}-baseline"
     with rig.admin() as admin, rig.cluster.client(KafkaProducer) as producer:
         admin.create_topics([f"{name}.events"], wait_for_metadata=True)
@@ -78,10 +82,14 @@ def per_event_rate(rig: Rig, posts: list[bytes]) -> float:
         producer.flush()
     with rig.worker("baseline", "benchmarks.stream_baseline", TAGREUSE_PREFIX=name) as worker:
         worker.wait_until(lambda: listening(worker.port))
-        first = eventually(lambda: int(worker.get("/counted")))
-        began = time.perf_counter()
-        worker.wait_until(lambda: int(worker.get("/counted")) == len(posts))
-        return (len(posts) - first) / (time.perf_counter() - began)
+
+        def progress() -> list[float]:
+            return json.loads(worker.get("/counted"))
+
+        eventually(lambda: progress()[0])
+        first, began = progress()
+        worker.wait_until(lambda: progress()[0] == len(posts))
+        return (len(posts) - first) / (progress()[1] - began)
 
 
 def latencies(rig: Rig, posts: list[bytes]) -> np.ndarray:

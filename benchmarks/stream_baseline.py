@@ -4,6 +4,7 @@ It only counts. It predicts nothing, so it does less than the worker that it is 
 """
 
 import os
+import time
 
 import faust
 
@@ -39,4 +40,4 @@ async def count(posts):
 
 @app.page("/counted")
 async def progress(view, _):
-    return view.json(counted)
+    return view.json([counted, time.process_time()])
