@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tagreuse_state.errors import printable
 from tagreuse_state.files import replacing
 from tagreuse_state.settings import Split
 
 Summary = Mapping[str, Any]
 """A result, as the commands print it with `--json`."""
+_MOST_BYTES = 1 << 24
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -26,6 +29,8 @@ class Provenance(msgspec.Struct, frozen=True):
     sample_seed: int = 0
     p_core: tuple[int, int, int] | None = None
     skipped: tuple[tuple[str, int], ...] = ()
+    cut_before: str = ""
+    """How the source was sampled or pruned when tagreuse wrote it."""
 
     def as_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
@@ -50,17 +55,49 @@ def state_beside(path: Path, summary: Summary, mode: int = 0o666) -> None:
 
 def state_beside_export(path: Path, source: Summary, user: str | None) -> None:
     """One user's posts are for that user, to whom the operator's command is no concern."""
-    kept = ("data", "provenance") if user is None else ()
-    state_beside(path, {key: source.get(key) for key in kept}, 0o600)
+    origin = source.get("provenance") if user is None else None
+    since = {
+        "export": "the surviving posts of the run that this built, with any live changes since"
+    }
+    state_beside(path, {"data": source.get("data"), "provenance": origin and origin | since}, 0o600)
 
 
-def qualifiers(summary: Summary) -> str:
-    """What keeps a dataset's name from being taken for all of some real data."""
-    origin, found = summary.get("provenance") or {}, ["simulated"] * bool(summary.get("simulated"))
+def cut_of_file(path: Path) -> str:
+    """What a file of ours says of its own sampling. Other files say nothing."""
+    said = b""
+    with suppress(OSError), path.with_name(f"{path.name}.provenance").open("rb") as beside:
+        said = beside.read(_MOST_BYTES)
+    if not said and path.suffix.lower() == ".parquet" and path.is_file():
+        import polars as pl
+
+        with path.open("rb") as file, suppress(pl.exceptions.PolarsError):
+            said = pl.read_parquet_metadata(file).get("provenance", "").encode()
+    with suppress(msgspec.DecodeError, RecursionError):
+        return printable(
+            "; ".join(_cuts(msgspec.structs.asdict(msgspec.json.decode(said, type=_Cut))))[:300]
+        )
+    return ""
+
+
+class _Cut(msgspec.Struct):
+    sample_users: float = 1.0
+    sample_seed: int = 0
+    p_core: tuple[int, int, int] | None = None
+    cut_before: str = ""
+
+
+def _cuts(origin: Summary) -> list[str]:
+    found = [before] if (before := origin.get("cut_before")) else []
     if (share := origin.get("sample_users", 1)) < 1:
         found.append(f"{100 * share:g}% of the users, sample seed {origin['sample_seed']}")
     if levels := origin.get("p_core"):
         found.append(f"p-core {','.join(map(str, levels if len(set(levels)) > 1 else levels[:1]))}")
+    return found
+
+
+def qualifiers(summary: Summary) -> str:
+    """What keeps a dataset's name from being taken for all of some real data."""
+    found = ["simulated"] * bool(summary.get("simulated")) + _cuts(summary.get("provenance") or {})
     return f" ({'; '.join(found)})" if found else ""
 
 
@@ -77,6 +114,8 @@ def provenance_notes(summary: Summary) -> list[str]:
         sampled.insert(
             0, f"{100 * origin['sample_users']:g}% of the users, with seed {origin['sample_seed']}"
         )
+    if before := origin.get("cut_before"):
+        sampled.insert(0, f"{before}, as its file was written")
     skipped = "; ".join(f"{count:,} {what}" for what, count in origin["skipped"].items())
     return [
         f"Made with tagreuse {origin['release']} by: {origin['command']}",

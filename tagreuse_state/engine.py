@@ -81,6 +81,7 @@ class Engine:
         self.min_people = settings.min_people
         """Unless it is 0, the next posts' suggestions under this threshold are scored too."""
         self.served = ScoredPosts(SERVED, 1, settings.list_length)
+        self.has_spare_core = threads() > 1
         self.foreseen = 0
         """The position that it will reach, if that is known. Its indexes then grow less often."""
         self.vocabulary = StoredVocabulary()
@@ -211,7 +212,7 @@ class Engine:
         models = sorted(self.models, key=lambda it: not it.works_aside)
         ranking = list(filter(None, (model.visitor(state, posts) for model in models)))
         aside = len(serving) if len(ranking) > 1 and models[0].works_aside else -1
-        helped = threads() > 1 and (aside >= 0 or any(it.hands_over for it in models))
+        helped = self.has_spare_core and (aside >= 0 or any(it.hands_over for it in models))
         return Visitors([*serving, *ranking], aside, helped), bool(serving)
 
     def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
@@ -238,12 +239,15 @@ class Engine:
                 on_ranked(rankings)
             if replaced:
                 held = self.tables().values()
-                if not self._make_way(batch, start, replaced):
+                if not (made_way := self._make_way(batch, start, replaced)):
                     yield start
                     start += 1
                 elif batch.flags[start] & (LIVE | YIELDS):  # An evaluation goes by row numbers.
                     self._compact_if_due()
-                if not all(map(operator.is_, held, self.tables().values(), strict=True)):
+                # Making a post private takes room that the batch may need.
+                if not (
+                    made_way and all(map(operator.is_, held, self.tables().values(), strict=True))
+                ):
                     visitors, _ = self._visitors(posts)
 
     def _compact_if_due(self) -> None:

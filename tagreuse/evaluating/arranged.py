@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ import polars as pl
 from producers import checksums
 from producers.dataset import Dataset
 from producers.options import LoadOptions
-from producers.provenance import Provenance
+from producers.provenance import Provenance, cut_of_file
 from producers.spill import MOST_ROWS, distinct
 from tagreuse.presenting import wording
 from tagreuse.presenting.command import COMMAND, release
@@ -100,6 +101,7 @@ def provenance_of(dataset: Dataset, before_1970: int, command: str) -> Provenanc
         int(options.sample_seed),
         options.core_levels,
         tuple((what, int(count)) for what, count in skipped.items() if count),
+        cut_of_file(Path(origin.source)) if origin and Path(origin.source).name else "",
     )
 
 

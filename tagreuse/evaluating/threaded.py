@@ -30,6 +30,8 @@ class ThreadedEngine(Engine):
     def __init__(self, settings: Settings, shards: int) -> None:
         super().__init__(settings, 0, shards)
         self._others = [Engine(settings, shard, shards) for shard in range(1, shards)]
+        for engine in self, *self._others:
+            engine.has_spare_core = False
 
     def keep_only_what_is_read(self) -> None:
         super().keep_only_what_is_read()
@@ -38,6 +40,8 @@ class ThreadedEngine(Engine):
 
     def process(self, posts: Posts, on_ranked: OnRanked | None = None) -> list[int]:
         parts: list[Rankings] = []
+        for other in self._others:
+            other.foreseen = self.foreseen
         earlier = len(self.outcomes.rows)
         with ThreadPoolExecutor(len(self._others)) as pool:
             # The first call may compile, which Ctrl-C can interrupt only in this thread.

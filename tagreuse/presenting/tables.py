@@ -1,5 +1,7 @@
 """A table, and how it is written for terminals, notebooks, Markdown and LaTeX."""
 
+from __future__ import annotations  # Or `help` would look up names that are never imported.
+
 import html
 import itertools
 import re

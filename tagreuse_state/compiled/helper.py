@@ -6,7 +6,7 @@ the helper hasn't begun to, so nothing depends on there being a helper, or a fre
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -35,10 +35,12 @@ _THREADS = ThreadPoolExecutor(thread_name_prefix="tagreuse-helper")
 def board_for(helped: bool) -> Iterator[Board]:
     """Around a kernel, which must `finish` all that it hands over."""
     board = aligned_zeros(LEARNING + 16, np.int64)
-    if helped:
-        _help(np.ones_like(board))  # It is compiled in this thread, where Ctrl-C can stop that.
-    helper = _THREADS.submit(_help_or_fail, board) if helped else None
+    helper = None
     try:
+        if helped:
+            _help(np.ones_like(board))  # It is compiled in this thread, where Ctrl-C can stop that.
+            with suppress(RuntimeError):  # No work can be submitted once the main thread has ended.
+                helper = _THREADS.submit(_help_or_fail, board)
         yield board
     finally:
         board[_CLOSED] = True

@@ -16,6 +16,7 @@ from typing import Any, cast
 import numba
 from numba.core import event
 
+from tagreuse_state.compiled import bundles  # noqa: F401 (it tells numba how to type our tuples)
 from tagreuse_state.compiled.linking import EntryCompiler, KernelCompiler
 from tagreuse_state.files import cache_folder
 

@@ -12,7 +12,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
@@ -36,7 +35,6 @@ HOMES: list[Path] = []
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Or Linux counts what is never touched.
 _IN_MEMORY: WeakSet[_Mapping] = WeakSet()
 _COUNTING = threading.Lock()
-_CLEARER = ThreadPoolExecutor(1, "tagreuse-pages")
 _HUGE_PAGE, _POPULATE = 2 << 20, 23
 _madvise = ctypes.CDLL(None).madvise  # `mmap`'s own holds the GIL.
 
@@ -88,7 +86,11 @@ class _Mapping(mmap.mmap):
     def expect(self, start: int, stop: int) -> None:
         """Have the system clear these pages on another core. It can be a third of a run's time."""
         if sys.platform == "linux" and not self.file:
-            _CLEARER.submit(self._populate, start // _HUGE_PAGE * _HUGE_PAGE, stop)
+            pages = start // _HUGE_PAGE * _HUGE_PAGE, stop
+            with suppress(
+                RuntimeError
+            ):  # If no thread can be had, they are cleared as they are used.
+                threading.Thread(target=self._populate, args=pages, daemon=True).start()
 
     def _populate(self, start: int, stop: int) -> None:
         address = np.frombuffer(self, np.uint8).ctypes.data

@@ -252,7 +252,9 @@ def _locate(table: Table, key: int, surely: bool) -> int:
             held = table.slots[slot]
             if not surely or (held == 0) | (table.rows[held & mask].key == key):
                 return slot
-        slot = (slot if stops else slot | LINE - 1) + 1 & mask
+            slot = (slot + 1) & mask
+        else:
+            slot = (slot + LINE) & -LINE & mask
 
 
 @inlined

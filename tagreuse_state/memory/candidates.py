@@ -33,7 +33,7 @@ class Candidates(NamedTuple):
     places: NDArray[np.int32]
     """By tag: one more than its place in the list, or 0."""
     likely: NDArray[np.int32]
-    """For `spread`: the places of those that may form a pair."""
+    """For one kernel at a time: the places or tags that may form a pair."""
     ahead: NDArray[np.int32]
     """Roughly by row of `user_tags`: one further along its chain, to be fetched meanwhile."""
     head: Row

@@ -168,7 +168,7 @@ def pairs_in(sizes: NDArray[np.integer]) -> NDArray[np.int64]:
 
 
 def make_room(state: Folksonomy, room: Room, growth: float = 1) -> Folksonomy:
-    extra = dict.fromkeys(Folksonomy._fields, room.assignments) | {
+    extra = {
         "text": room.text,
         "users": room.posts,
         "resources": room.posts,
@@ -176,6 +176,7 @@ def make_room(state: Folksonomy, room: Room, growth: float = 1) -> Folksonomy:
         "posts": room.posts,
         "tag_pairs": room.pairs,
     }
+    tables = state._asdict().items()
     return Folksonomy(
-        *(with_room(it, rows, growth) for it, rows in zip(state, extra.values(), strict=True))
+        *(with_room(it, extra.get(name, room.assignments), growth) for name, it in tables)
     )

@@ -169,3 +169,25 @@ def test_private_people_learn_too(real_data, name):
         for it in (False, True)
     )
     assert private > public - 0.02
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edits_of_long_texts_give_the_same_in_one_batch(seed):
+    draw = random.Random(seed)
+    words = ["".join(draw.choices("bcdfgklmnprtvz", k=6)) for _ in range(6000)]
+    posts = []
+    for number in range(120):
+        post = {"user": f"u{draw.randrange(6)}", "resource": f"r{number}"}
+        text = draw.choices(words, k=draw.choice([5, 5, 300]))
+        if posts and draw.random() < 0.4:
+            post, text = draw.choice(posts), draw.choices(words[:300], k=4)
+        late = draw.random() < 0.1  # It can only make its post private.
+        post = post | {"tags": [f"t{draw.randrange(12)}"], "text": " ".join(text)}
+        posts.append(post | {"time": 1 if late else 1e6 + number, "private": late})
+    singly, at_once = tagreuse.Recommender(min_people=1), tagreuse.Recommender(min_people=1)
+    for post in posts:
+        singly.apply(post)
+    at_once.apply(posts)
+    for post in posts:
+        question = {"user": post["user"], "text": post["text"], "time": 2e6}
+        assert singly.suggest(**question) == at_once.suggest(**question) != []

@@ -9,7 +9,7 @@ from faust.transport.consumer import ThreadDelegateConsumer
 from mode.threads import ServiceThread
 
 from streams.worker import faust_internals
-from tagreuse_state.compiled import jit
+from tagreuse_state.compiled import jit, linking
 
 OUR_OWN = {"client", "in_thread", "_next_fetches", "_fetch", "_seek_and_fetch", "_message"}
 
@@ -41,6 +41,13 @@ def test_a_kernel_cannot_allocate():
         numba.njit(lambda: allocating())()
 
 
+def test_numba_has_all_of_its_compiler_that_we_override():
+    for kind in linking._EntryLibrary, linking._KernelLibrary, linking.EntryCompiler:
+        ours = {name for name in vars(kind) if not name.startswith("__")} - {"set_env", "library"}
+        base = next(it for it in kind.__mro__ if it.__module__.startswith("numba"))
+        assert ours - {"_abc_impl"} and [name for name in ours if not hasattr(base, name)] == []
+
+
 def test_numba_loads_from_its_cache_as_we_short_cut_it():
     from numba.core.caching import Cache
 
@@ -49,7 +56,11 @@ def test_numba_loads_from_its_cache_as_we_short_cut_it():
 
 @pytest.mark.parametrize(
     ("module", "imported"),
-    [("engine", "memory/revision.py"), ("storage.archive", "storage/erasures.py")],
+    [
+        ("compiled.table", "compiled/bundles.py"),
+        ("engine", "memory/revision.py"),
+        ("storage.archive", "storage/erasures.py"),
+    ],
 )
 def test_the_cache_follows_modules_that_are_imported_from_their_package(module, imported):
     assert jit._PACKAGE / imported in jit._sources(f"tagreuse_state.{module}")

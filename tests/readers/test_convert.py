@@ -180,3 +180,13 @@ def test_private_posts_stay_private_in_tagrecs_format(tmp_path, user, quote):
     write(original, path := tmp_path / "x.txt", simulated=True)
     path.write_text(path.read_text().replace('"', quote))
     assert read(path).posts["private"].to_list() == private
+
+
+@pytest.mark.parametrize("name", ["part.parquet", "part.csv"])
+def test_a_sample_that_was_written_is_still_called_one(tmp_path, name):
+    sample = "--sample-users=0.5", "--sample-seed=3"
+    runner, file = CliRunner(), str(tmp_path / name)
+    assert runner.invoke(main, ["simulate", "demo:scale=0.05", "-o", f"{file}.csv"]).exit_code == 0
+    assert runner.invoke(main, ["convert", f"{file}.csv", *sample, "--out", file]).exit_code == 0
+    shown = " ".join(runner.invoke(main, ["stats", file]).stdout.split())
+    assert "Sampled: 50% of the users, sample seed 3, as its file was written" in shown

@@ -1,3 +1,4 @@
+import inspect
 import pkgutil
 import re
 import subprocess
@@ -105,3 +106,10 @@ def test_a_state_with_other_settings_names_them(tmp_path):
     tagreuse.evaluate(SMALL, "bll", state=tmp_path)
     with pytest.raises(tagreuse.TagreuseError, match="other settings for seed and algorithms;"):
         tagreuse.evaluate(SMALL, "mp_r", state=tmp_path, seed=1)
+
+
+def test_every_public_signature_can_be_inspected():
+    public = [getattr(tagreuse, name) for name in tagreuse.__all__]
+    members = [member for it in public for _, member in inspect.getmembers(it)]
+    functions = list(filter(inspect.isfunction, public + members))
+    assert len(list(map(inspect.signature, functions))) > 50  # Annotations are evaluated.

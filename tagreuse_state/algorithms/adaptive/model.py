@@ -154,7 +154,8 @@ class Adaptive(Model):
         for start in range(0, len(posts), _POSTS_AT_ONCE):
             numbers = posts[start : start + _POSTS_AT_ONCE]
             contents = self._heeded(Contents.stored(state, state.posts.rows[numbers]))
-            self._mentions = self._mentions.with_room(contents)
+            if step > 0:  # An edit's batch may be under way, in the present tables.
+                self._mentions = self._mentions.with_room(contents)
             count_posts(state, self._mentions, numbers, contents, step, self._search.terms)
 
     def _heeded(self, contents: Contents) -> Contents:
@@ -184,27 +185,22 @@ class Adaptive(Model):
         run = self._discreet_pass if (min_people or 0) > 1 else self._pass
         right, has_words = np.zeros(MAX_CANDIDATES, np.bool_), any(len(it.data) for it in heeded)
 
-        learns = min_people is None
-
         def desk(evidence: Evidence) -> Desk:
             judge = Judge(self.column, network, wordings.tags.rows, evidence, run, right)
             reader = Reader(wordings, self._mentions, heeded, self._search, evidence)
-            return Desk(
-                judge,
-                bound([judge] * learns, state, _HEARING),
-                bound([reader] * has_words, state, 0),
-            )
+            judges, readers = [judge] if min_people is None else [], [reader] if has_words else []
+            return Desk(judge, bound(judges, state, _HEARING), bound(readers, state, 0))
 
-        desks = list(map(desk, self._evidence[: 1 + learns]))
+        first = desk(self._evidence[0])
         return Ranker(
             self.seed,
             self._memory,
             wordings,
             self._mentions,
             heeded,
-            self._search.terms,
-            desks[0],
-            desks[-1],
+            self._search,
+            first,
+            desk(self._evidence[1]) if min_people is None else first,
             self._cases,
             self._histories,
             np.zeros(TAGS_READ, np.int32),

@@ -196,7 +196,9 @@ def _list_partners(
 @inlined
 def _rank(tags: Table, shortlist: Row, tag: int, count: int) -> None:
     """Insert a tag by its count, and then by the earlier first use."""
-    for place in range(SHORTLIST - 1, -1 if count else SHORTLIST, -1):
+    if not count:
+        return
+    for place in range(SHORTLIST - 1, -1, -1):
         rival, rivals_count = shortlist.tags[place], shortlist.counts[place]
         if (count, tags.rows[rival].first_use) < (rivals_count, tags.rows[tag].first_use):
             break

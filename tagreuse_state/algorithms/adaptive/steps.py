@@ -25,6 +25,7 @@ from tagreuse_state.algorithms.adaptive.memory import (
 )
 from tagreuse_state.algorithms.adaptive.network import explain
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
+from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.sources import recall, reread
 from tagreuse_state.compiled.binding import Bound, visit
 from tagreuse_state.compiled.helper import LEARNING, finish, hand_over
@@ -33,7 +34,7 @@ from tagreuse_state.compiled.lanes import prefetch
 from tagreuse_state.compiled.table import scramble
 from tagreuse_state.content.lexicon import Wordings, add_tags
 from tagreuse_state.content.mentions import Mentions, count_post
-from tagreuse_state.content.terms import Terms, read_terms
+from tagreuse_state.content.terms import read_terms
 from tagreuse_state.content.words import Contents
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -53,7 +54,7 @@ class Desk(NamedTuple):
     judge: Judge
     bound_judge: Bound
     reader: Bound
-    """Its `Reader`, unless the posts at hand have no words."""
+    """Its `Reader`, unless the posts at hand have no words. The ranker holds all its fields."""
 
 
 class Ranker(NamedTuple):
@@ -63,7 +64,7 @@ class Ranker(NamedTuple):
     mentions: Mentions
     contents: Contents
     """Those of the posts at hand. The rest is scratch."""
-    terms: Terms
+    search: Search
     desk: Desk
     other_desk: Desk
     """One's case is gathered while the other's is judged."""
@@ -82,7 +83,7 @@ class Ranker(NamedTuple):
         post = state.posts.rows[step.post]
         fetch_notes(state, memory, post)
         add_tags(state.tags, state.tags.head.used, self.wordings)
-        read_terms(self.contents, step.index, self.terms)
+        read_terms(self.contents, step.index, self.search.terms)
         public_posts = memory.users.rows[post.user].posts
         private_posts = state.users.rows[post.user].posts - public_posts
         is_private, lessons = post.flags & PRIVATE > 0, 0
@@ -119,7 +120,7 @@ class Ranker(NamedTuple):
             hearing = Hearing(step.post, slot, turn, credits, step.rankings)
             hand_over(step.board, LEARNING, desk.bound_judge[0], state, hearing)
 
-        count_post(state, self.mentions, step.post, 1, self.terms)
+        count_post(state, self.mentions, step.post, 1, self.search.terms)
         if not post.flags & HELD_OUT:
             note_habits(state, memory, step.post)
             count(state, memory, step.post, 1, True)
@@ -130,14 +131,14 @@ def _gather(ranker: Ranker, desk: Desk, state: Folksonomy, index: int) -> None:
     """Add to an open case all the evidence that later posts would change."""
     memory, evidence = ranker.memory, desk.judge.evidence
     propose_shared(state, memory, evidence)
-    if ranker.terms.head.terms:
+    if ranker.search.terms.head.terms:
         visit(desk.reader[0], state, index)
     fetch_counts(state, memory, evidence)
     measure_counts(state, memory, evidence)
     measure_others(memory, evidence)
     measure_history(state, memory, evidence)
     measure_precedents(
-        state, ranker.mentions.signatures.rows, ranker.terms.head.signature, evidence
+        state, ranker.mentions.signatures.rows, ranker.search.terms.head.signature, evidence
     )
     measure_relations(state, memory, evidence)
 
@@ -156,7 +157,7 @@ def _lessons(clock: int, seed: int, history: int, size: int) -> int:
 def _answer(ranker: Ranker, state: Folksonomy, clues: Clues, index: int) -> None:
     """Score every candidate for the question that has this place in `ranker.contents`."""
     head, memory, evidence = clues.head, ranker.memory, ranker.desk.judge.evidence
-    read_terms(ranker.contents, index, ranker.terms)
+    read_terms(ranker.contents, index, ranker.search.terms)
     query = Query(head.user, head.resource, head.time, clues.given[:TAGS_READ], head.min_people, 0)
     completions = clues.completions[: 2 * (len(clues.typed) > 0)]
     open_case(state, memory, query, False, completions, evidence)
