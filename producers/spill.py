@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from producers.prefetch import prefetched
 from tagreuse_state.compiled import scratch
+from tagreuse_state.prefetch import prefetched
 
 MOST_ROWS = 2_000_000
 """A frame of up to this many stays in memory."""

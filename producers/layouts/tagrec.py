@@ -11,11 +11,11 @@ import re
 
 import polars as pl
 
-from producers.prefetch import prefetched
 from producers.reading import delimited, text
 from producers.reading.delimited import Dialect
 from producers.reading.files import File
 from producers.reading.table import Layout, Reading, SourceTable
+from tagreuse_state.prefetch import prefetched
 
 PLACES = {"user": 0, "resource": 1, "time": 2, "tags": 3}
 NAME_MARK = "user="

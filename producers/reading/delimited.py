@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from producers.prefetch import one_ahead
 from producers.reading.limits import MAX_LINE_LENGTH
 from producers.reading.table import flag
 from tagreuse_state.changes import PHRASES
+from tagreuse_state.prefetch import one_ahead
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 PROSE = (*PHRASES, "hashtags", "summary", "vector")

@@ -14,12 +14,12 @@ import polars as pl
 
 from producers import spill
 from producers.dataset import POST_SCHEMA
-from producers.prefetch import one_behind
 from producers.reading.rows import FLAGS, FURTHER_FIELDS, checked_rows
 from producers.reading.table import Reading, SourceTable
 from producers.reading.text import UNDECODABLE
 from producers.reading.times import DayOrder
 from tagreuse_state.limits import MAX_TAGS_PER_POST
+from tagreuse_state.prefetch import one_behind
 from tagreuse_state.tags import normalise
 
 BATCH_POSTS = 100_000

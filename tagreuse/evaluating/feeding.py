@@ -7,7 +7,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from producers.prefetch import prefetched
 from tagreuse.evaluating.threaded import ThreadedEngine, shards_for
 from tagreuse_state.algorithms.plugins import Plugins
 from tagreuse_state.changes import Change
@@ -15,6 +14,7 @@ from tagreuse_state.cost import announce_long_run
 from tagreuse_state.engine import Engine
 from tagreuse_state.errors import TagreuseError
 from tagreuse_state.pacing import CheckpointClock
+from tagreuse_state.prefetch import prefetched
 from tagreuse_state.protocols import Stream
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.settings import Settings

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
@@ -103,8 +104,8 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         straddles = size & size - 1 > 0
         for offset in [*range(0, size, _CACHE_LINE), *[size - 1] * straddles]:
-            # For writing, into the nearest cache, as data.
-            builder.call(hint, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
+            # Into the nearest cache, as data. To fetch for writing would take it from the helper.
+            builder.call(hint, [builder.gep(start, [word(offset)]), word(0), word(3), word(1)])
 
     return types.void(array, types.int64), generate
 
@@ -126,6 +127,15 @@ def _matches(_: Any, words: Any, start: Any, heeded: Any, pattern: Any) -> Any:
     return types.int64(words, types.int64, types.int64, types.int64), generate
 
 
+def _zero_rows(_: Any, matrix: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        array = context.make_array(matrix)(context, builder, arguments[0])
+        size = builder.mul(arguments[1], builder.extract_value(array.strides, 0))
+        cgutils.memset(builder, array.data, size, 0)
+
+    return types.void(matrix, types.int64), generate
+
+
 def _trailing_zeros(_: Any, bits: Any) -> Any:
     return bits(bits), lambda _, builder, __, arguments: builder.cttz(*arguments, ir.IntType(1)(0))
 
@@ -133,6 +143,8 @@ def _trailing_zeros(_: Any, bits: Any) -> Any:
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
 zero_or_alike: Callable[[Any, int, int, int], int] = intrinsic(_matches)
 """A bit for each of a `LINE` of words that is 0, or whose heeded bits have a pattern."""
+zero_rows: Callable[[Any, int], None] = intrinsic(_zero_rows)
+"""Clear a matrix's first rows in one sweep."""
 load: Callable[[Any], Lanes] = intrinsic(_load)
 store: Callable[[Any, Lanes | float], None] = intrinsic(_store)
 total: Callable[[Lanes], float] = intrinsic(_total)

@@ -114,8 +114,9 @@ def zeros(count: int, dtype: DTypeLike, *, index: bool = False) -> NDArray[Any]:
     dtype = np.dtype(dtype)
     if (size := count * dtype.itemsize) < SMALL:
         return np.zeros(count, dtype)
-    if _in_memory() + (size if index else 3 * size) <= (INDEX_BUDGET if index else BUDGET):
-        return _Mapping.in_memory(max(size, BUDGET // 3)).array(count, dtype, count)
+    if _fits(size, index):
+        most = INDEX_BUDGET if index else BUDGET // 3
+        return _Mapping.in_memory(max(size, most)).array(count, dtype, count)
     return _Mapping.on_disk(size).array(count, dtype, count)
 
 
@@ -126,17 +127,17 @@ def untouched(count: int, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE), dtype)
 
 
-def enlarged(rows: NDArray[Any], used: int, count: int) -> NDArray[Any]:
+def enlarged(rows: NDArray[Any], used: int, count: int, *, index: bool = False) -> NDArray[Any]:
     """An array of `count` rows that starts with the used ones. `rows` can still be read."""
     mapping: object = rows.base
     size = count * rows.itemsize
     if isinstance(mapping, _Mapping):
         if mapping.file and size > len(mapping):
             mapping = _Mapping.on_disk(size, mapping)
-        if mapping.file or _in_memory() - mapping.held + 3 * size <= BUDGET:
+        if mapping.file or _fits(size, index, mapping):
             mapping.expect(used * rows.itemsize, min(count, used + used // 4) * rows.itemsize)
             return mapping.array(count, rows.dtype, used)
-    larger = zeros(count, rows.dtype)
+    larger = zeros(count, rows.dtype, index=index)
     opaque(larger)[:used] = opaque(rows)[:used]
     if isinstance(mapping := larger.base, _Mapping):
         return mapping.array(count, rows.dtype, used)
@@ -148,6 +149,7 @@ def opaque(rows: NDArray[Any]) -> NDArray[Any]:
     return rows.view(f"V{rows.itemsize}")
 
 
-def _in_memory() -> int:
+def _fits(size: int, index: bool, instead_of: _Mapping | None = None) -> bool:
     with _COUNTING:
-        return sum(mapping.held for mapping in _IN_MEMORY)
+        held = sum(it.held for it in _IN_MEMORY if it is not instead_of)
+    return held + size <= INDEX_BUDGET if index else held + 3 * size <= BUDGET

@@ -124,7 +124,9 @@ def with_room(table: Table, extra: int, growth: float = 1) -> Table:
         raise TagreuseError(f"this run is full: a table can't exceed {MAX_ROWS:,} rows")
     if needed > len(table.rows):
         spare = max(needed // 8, min(needed, SMALL // table.rows.itemsize))
-        rows, journal = enlarged(table.rows, size, needed + spare), untouched(needed + spare, "i8")
+        derived = "saved" not in (table.rows.dtype.names or ["saved"])
+        rows = enlarged(table.rows, size, needed + spare, index=derived)
+        journal = untouched(needed + spare, "i8")
         journaled = table.head["journaled"]
         journal[:journaled] = table.journal[:journaled]
         table = table._replace(rows=rows, journal=journal)

@@ -149,6 +149,30 @@ def look_up_terms(
 
 
 @kernel
+def fetch_blocks(mentions: Mentions, terms: Rows, places: NDArray[np.int32], posts: int) -> None:
+    """Start fetching these terms' latest mentions, side by side rather than chain by chain."""
+    for depth in range(1, posts // _BLOCK + 2):
+        for place in places:
+            row = mentions.words.rows[terms[place].public].latest
+            for _ in range(depth):
+                row = mentions.blocks.rows[row].previous
+            prefetch(mentions.blocks.rows, row)
+
+
+@inlined
+def fetch_posts(state: Folksonomy, mentions: Mentions, term: Row, with_tags: bool) -> None:
+    """Start fetching a term's latest posts or, once these have come, their tags."""
+    block = mentions.blocks.rows[mentions.words.rows[term.public].latest]
+    for _ in range(2):
+        for post in block.posts[: block.size]:
+            if with_tags:
+                prefetch(state.assignments.rows, state.posts.rows[post].first_assignment)
+            else:
+                prefetch(state.posts.rows, post)
+        block = mentions.blocks.rows[block.previous]
+
+
+@kernel
 def latest_posts(state: Folksonomy, mentions: Mentions, query: Any, term: Row, sample: Rows) -> int:
     """Fill the sample with the user's private posts that have the term, and then with public ones.
 

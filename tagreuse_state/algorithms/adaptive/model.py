@@ -33,6 +33,7 @@ from tagreuse_state.content.mentions import Mentions, count_posts
 from tagreuse_state.content.words import Contents
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, Posts, Texts
+from tagreuse_state.prefetch import prefetched
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Clues
 from tagreuse_state.suggesting.question import Question
@@ -151,9 +152,12 @@ class Adaptive(Model):
             )
 
     def _count_words(self, state: Folksonomy, posts: NDArray[np.int32], step: int) -> None:
-        for start in range(0, len(posts), _POSTS_AT_ONCE):
-            numbers = posts[start : start + _POSTS_AT_ONCE]
-            contents = self._heeded(Contents.stored(state, state.posts.rows[numbers]))
+        def read(numbers: NDArray[np.int32]) -> Contents:
+            return self._heeded(Contents.stored(state, state.posts.rows[numbers]))
+
+        parts = [posts[at : at + _POSTS_AT_ONCE] for at in range(0, len(posts), _POSTS_AT_ONCE)]
+        worded = prefetched(map(read, parts)) if len(parts) > 1 else map(read, parts)
+        for numbers, contents in zip(parts, worded, strict=True):
             if step > 0:  # An edit's batch may be under way, in the present tables.
                 self._mentions = self._mentions.with_room(contents)
             count_posts(state, self._mentions, numbers, contents, step, self._search.terms)

@@ -13,11 +13,10 @@ from tagreuse_state.algorithms.adaptive.evidence import (
     POSTS_READ,
     RESOURCE,
     Evidence,
-    zero,
 )
 from tagreuse_state.algorithms.adaptive.memory import SHORTLIST, TAGS_READ, Memory, first_uses
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.lanes import prefetch
+from tagreuse_state.compiled.lanes import prefetch, zero_rows
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.candidates import Candidates, clear, include
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -44,10 +43,8 @@ def open_case(
 ) -> None:
     """Start afresh, with the tags given, the completions and those of the user's latest posts."""
     case, candidates = evidence.case, evidence.candidates
-    for row in range(candidates.head.listed + 2):
-        zero(evidence.amounts[row])
-    for row in range((candidates.head.listed + 1) * case.has_content):
-        zero(evidence.content_amounts[row])
+    zero_rows(evidence.amounts, candidates.head.listed + 2)
+    zero_rows(evidence.content_amounts, (candidates.head.listed + 1) * case.has_content)
     clear(candidates)
     user = state.users.rows[query.user]
     case.public, case.user, case.time = public, query.user, query.time

@@ -7,7 +7,7 @@ from tagreuse_state.algorithms.adaptive.ballots import vote
 from tagreuse_state.algorithms.adaptive.evidence import Evidence
 from tagreuse_state.algorithms.adaptive.neighbours import compare_vectors, compare_words
 from tagreuse_state.algorithms.adaptive.proposals import propose, room
-from tagreuse_state.algorithms.adaptive.search import KEYWORDS, Search, choose
+from tagreuse_state.algorithms.adaptive.search import KEYWORDS, POSTS_PER_KEYWORD, Search, choose
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.content.lexicon import (
@@ -18,7 +18,13 @@ from tagreuse_state.content.lexicon import (
     latest_link,
     most_used,
 )
-from tagreuse_state.content.mentions import Mentions, latest_posts, look_up_terms
+from tagreuse_state.content.mentions import (
+    Mentions,
+    fetch_blocks,
+    fetch_posts,
+    latest_posts,
+    look_up_terms,
+)
 from tagreuse_state.content.packing import POST_KEY
 from tagreuse_state.content.terms import meaning_of, place_of
 from tagreuse_state.content.vectors import Bytes, vector_in
@@ -72,6 +78,8 @@ def _read(
     search.head.keywords = choose(choosing, compared, KEYWORDS)
     for rank in range(search.head.keywords):
         search.keywords[rank] = choosing.chosen[rank]
+    keywords = search.keywords[: search.head.keywords]
+    fetch_blocks(mentions, terms, keywords, POSTS_PER_KEYWORD)
 
     _propose_named(state, wordings, search, evidence)
     if case.has_content:
@@ -130,6 +138,10 @@ def _follow_words(
         term.telling |= term.fields & (IN_TITLE | IS_HOST) > 0
         title_words += term.fields & IN_TITLE
         weights += term.telling * term.weight * term.rarity
+    for with_tags in False, True:
+        for term in terms:
+            if term.telling:
+                fetch_posts(state, mentions, term, with_tags)
     for index, term in enumerate(terms):
         if not term.telling:
             continue
