@@ -163,13 +163,17 @@ def fetch_blocks(mentions: Mentions, terms: Rows, places: NDArray[np.int32], pos
 def fetch_posts(state: Folksonomy, mentions: Mentions, term: Row, with_tags: bool) -> None:
     """Start fetching a term's latest posts or, once these have come, their tags."""
     block = mentions.blocks.rows[mentions.words.rows[term.public].latest]
-    for _ in range(2):
-        for post in block.posts[: block.size]:
-            if with_tags:
-                prefetch(state.assignments.rows, state.posts.rows[post].first_assignment)
-            else:
-                prefetch(state.posts.rows, post)
-        block = mentions.blocks.rows[block.previous]
+    _fetch_posts(state, block, with_tags)
+    _fetch_posts(state, mentions.blocks.rows[block.previous], with_tags)
+
+
+@inlined
+def _fetch_posts(state: Folksonomy, block: Row, with_tags: bool) -> None:
+    for post in block.posts[: block.size]:
+        if with_tags:
+            prefetch(state.assignments.rows, state.posts.rows[post].first_assignment)
+        else:
+            prefetch(state.posts.rows, post)
 
 
 @kernel
@@ -199,6 +203,9 @@ def _walk(
     while row and count < len(sample) and searched < _SEARCHED:
         block, before = mentions.blocks.rows[row], searched
         prefetch(mentions.blocks.rows, block.previous)
+        if others and query.min_people > 1:  # Each post's tags will be read.
+            _fetch_posts(state, block, False)
+            _fetch_posts(state, block, True)
         for place in range(block.size - 1, -1, -1):
             post = block.posts[place]
             user = sign * mentions.owners.rows[post].user
