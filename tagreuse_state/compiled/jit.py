@@ -44,15 +44,12 @@ def _widen(argument: Any) -> Any:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a kernel so small that passing it its tables would cost more than its body."""
+    """Compile a kernel so small that calling it would cost more than its body."""
     return kernel(function, forceinline=True)
 
 
 def pasted[Function: Callable[..., Any]](function: Function) -> Function:
-    """Paste a function into its callers.
-
-    Only so can it return part of an array, and what it calls is not compiled into it once more.
-    """
+    """Paste a function into its callers. Only so can it return part of an array."""
     return kernel(function, inline="always")
 
 
