@@ -211,7 +211,7 @@ def test_tags_without_words_can_be_deleted():
 
 @pytest.mark.parametrize("name", ["users", "assignments", "tag_pairs", "text"])
 def test_a_table_without_room_is_an_error(monkeypatch, name):
-    def too_little(state, room):
+    def too_little(state, room, *_):
         return make_room(state, room)._replace(**{name: getattr(state, name)})
 
     monkeypatch.setattr("tagreuse_state.engine.make_room", too_little)
