@@ -238,16 +238,16 @@ class Engine:
             if on_ranked:
                 on_ranked(rankings)
             if replaced:
-                held = self.tables().values()
-                if not (made_way := self._make_way(batch, start, replaced)):
+                held, flags = self.tables().values(), state.posts.rows["flags"][replaced]
+                made_private = False
+                if not self._make_way(batch, start, replaced):
+                    made_private = state.posts.rows["flags"][replaced] != flags
                     yield start
                     start += 1
                 elif batch.flags[start] & (LIVE | YIELDS):  # An evaluation goes by row numbers.
                     self._compact_if_due()
-                # Making a post private takes room that the batch may need.
-                if not (
-                    made_way and all(map(operator.is_, held, self.tables().values(), strict=True))
-                ):
+                kept = all(map(operator.is_, held, self.tables().values(), strict=True))
+                if made_private or not kept:  # Making a post private takes the batch's room.
                     visitors, _ = self._visitors(posts)
 
     def _compact_if_due(self) -> None:
