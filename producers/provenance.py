@@ -43,9 +43,13 @@ def statement(summary: Summary) -> str:
     return json.dumps({key: summary[key] for key in keys if key in summary} | summary["provenance"])
 
 
+def _beside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.provenance")
+
+
 def state_beside(path: Path, summary: Summary, mode: int = 0o666) -> None:
     """For a format that has no place for it. Named `.json`, it would be loaded with its folder."""
-    beside = path.with_name(f"{path.name}.provenance")
+    beside = _beside(path)
     if summary.get("provenance"):
         with replacing(beside, mode) as file:
             file.write(f"{statement(summary)}\n".encode())
@@ -65,7 +69,7 @@ def state_beside_export(path: Path, source: Summary, user: str | None) -> None:
 def cut_of_file(path: Path) -> str:
     """What a file of ours says of its own sampling. Other files say nothing."""
     said = b""
-    with suppress(OSError), path.with_name(f"{path.name}.provenance").open("rb") as beside:
+    with suppress(OSError), _beside(path).open("rb") as beside:
         said = beside.read(_MOST_BYTES)
     if not said and path.suffix.lower() == ".parquet" and path.is_file():
         import polars as pl

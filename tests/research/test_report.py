@@ -98,7 +98,8 @@ def test_the_papers_data_gets_the_published_values(browser, real_data, tmp_path)
     assert accuracy["bll_ac"]["published F1"] == "0.251"
     assert accuracy["bll_ac"]["f1@5"].startswith("0.251")
     # LastFM's times depend on the protocol, so these two would differ if the sides' times did.
-    gains = {row["algorithm"]: row.get("nDCG gained") for row in rows_of(page, "Table 4")}
+    below_headings = [row for row in rows_of(page, "Table 4") if len(row) > 1]
+    gains = {row["algorithm"]: row["nDCG gained"] for row in below_headings}
     assert gains["bll"] == gains["recency"] == "0"
     assert gains["mp_r"].startswith("+0.03")
     assert "last two have the same time" in page.locator("#cautions").inner_text()

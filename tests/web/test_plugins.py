@@ -82,7 +82,9 @@ def test_a_stored_run_learns_it_again(tmp_path, popular):
             tagger.erase("u1")
             tagger.learn("ann", "r", [tagger.suggest("ann")[1].tag], 5)
         assert stored.suggest("bob") == unbroken.suggest("bob")
-        assert stored.metrics().items() > unbroken.metrics().items()  # and its provenance
+        metrics = stored.metrics()
+        assert (metrics.pop("data"), metrics.pop("provenance")["source"]) == (DATA, DATA)
+        assert metrics == unbroken.metrics()
     with (
         Recommender(tmp_path / "default") as without,
         pytest.raises(TagreuseError, match="not given"),
