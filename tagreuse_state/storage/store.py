@@ -1,8 +1,8 @@
 """An engine's checkpoints, in RocksDB.
 
 A table is stored as a series of segments, each a list of rows. A checkpoint appends the rows that
-are new or changed, so it costs what changed. When the files outgrow the tables by half, the next
-checkpoints also sweep over the tables, each copying a stretch in proportion to its own changes.
+are new or changed, so it costs what changed. When the files outgrow the tables by a quarter,
+the next checkpoints also sweep the tables, each copying a stretch in proportion to its own changes.
 The segments from before the sweep are then dropped, and with them whole files.
 
     "manifest"               MessagePack: `Manifest`
@@ -196,7 +196,7 @@ class Store:
         # An upgrade or a compaction has replaced some tables.
         whole |= any(it.rows != tables[name].head["saved"] for name, it in self._stored.items())
         sweeping = any(stored.sweep for stored in self._stored.values())
-        if whole or (not sweeping and self._cost() > 1.5 * _size(tables) + _SLACK_BYTES):
+        if whole or (not sweeping and self._cost() > 1.25 * _size(tables) + _SLACK_BYTES):
             sweeping = True
             for stored in self._stored.values():
                 stored.rows = 0 if whole else stored.rows
