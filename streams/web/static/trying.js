@@ -54,6 +54,8 @@ async function offerUsers() {
   const asked = run;
   const { users } = await ask(`runs/${run.run}/users`).catch(() => ({ users: [] }));
   if (run?.run !== asked.run || run.id !== asked.id) return;
+  // Buttons that changed with each post of a busy run could not be hit.
+  if ($("#users").matches(":hover, :focus-within") && $("#users button")) return;
   const buttons = users.map((it) => element("button", { type: "button", value: it.user }, name(it.user)));
   update($("#users"), buttons.length ? ["Try ", ...buttons] : []);
   if (userIsOurs && !user.value && users.length) user.value = users[0].user;
@@ -76,8 +78,7 @@ export async function showTrying(latest, report) {
     : run.status === "running" ? "The run takes posts once its replay has ended." : "";
   save.disabled = Boolean(refusal);
   update($("#saving"), [refusal || "It becomes a real post of this run, in place of any by this user on this resource."]);
-  // Buttons that changed with each post of a busy run could not be hit.
-  if (!$("#users").matches(":hover, :focus-within") || !$("#users button")) await offerUsers();
+  await offerUsers();
   if (!asking) await field.refresh();
 }
 
