@@ -34,6 +34,7 @@ from tagreuse_state.tally import summarise
 
 Time = float | str | datetime
 FilePath = str | PathLike[str]
+_PLAIN = str, int, float
 
 
 class Recommender:
@@ -265,6 +266,8 @@ def _listed(tags: object) -> list[object]:
 
 def _plain(value: Any) -> Any:
     """Values taken from a frame are numpy's, which msgspec refuses."""
+    if value is None or type(value) in _PLAIN:
+        return value
     if isinstance(value, dict):
         return {key: _plain(it) for key, it in value.items()}
     if isinstance(value, list | np.ndarray):

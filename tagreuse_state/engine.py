@@ -46,7 +46,7 @@ from tagreuse_state.tags import normalise
 from tagreuse_state.tally import Tally
 
 if TYPE_CHECKING:
-    from tagreuse_state.suggesting.served import Suggester
+    from tagreuse_state.suggesting.suggester import Suggester
 
 _PAIRS_AT_ONCE = 500_000
 _MOST_GROWTH = 8
@@ -89,7 +89,7 @@ class Engine:
 
     @cached_property
     def suggester(self) -> Suggester:
-        from tagreuse_state.suggesting.served import Suggester
+        from tagreuse_state.suggesting.suggester import Suggester
 
         return Suggester(self.settings, self.models, self.lexicon, self.vocabulary.read(self.state))
 
@@ -115,6 +115,7 @@ class Engine:
 
         `on_ranked` sees the lists, which aren't kept.
         """
+        self._note_change()
         passed_over, start = [], 0
         for piece in _pieces(self.read(with_meanings(posts, self.settings.model))):
             passed_over += [start + place for place in self._process(piece, on_ranked)]
@@ -268,7 +269,12 @@ class Engine:
         self._delete(rows)
         return True
 
+    def _note_change(self) -> None:
+        if "suggester" in vars(self):
+            self.suggester.note_change()
+
     def _revise(self, change: Change) -> None:
+        self._note_change()
         state = self.state
         match change:
             case RenameTags():

@@ -54,7 +54,9 @@ def _meaning(post: Post) -> bytes:
 
 def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
     """Where each of these consecutive pieces starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    starts = np.zeros(np.size(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
+    return starts
 
 
 class Texts(NamedTuple):

@@ -3,11 +3,17 @@ from contextlib import suppress
 
 import pytest
 
+from tagreuse_state.algorithms.model import Scores
+from tagreuse_state.compiled.binding import bound
+from tagreuse_state.compiled.helper import idle_board
 from tagreuse_state.content.lexicon import Lexicon
 from tagreuse_state.content.words import Contents
+from tagreuse_state.loop import blank_step
 from tagreuse_state.posts import Texts
+from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Index
 from tagreuse_state.suggesting.question import Question
+from tagreuse_state.suggesting.responder import _visit_each
 
 
 def unavailable(reason):
@@ -29,9 +35,17 @@ def traces(folder, secrets):
 
 def scores_of(model, state, query, column):
     """The model's own scores, with nothing looked up for a threshold or a prefix."""
-    clues = Index(Lexicon()).for_question(
-        state, Contents(*[Texts.blank(1)] * 4), "", query.given, 0
-    )
+    clues = Index(Lexicon()).for_questions(state, Contents(*[Texts.blank(1)] * 4), 0)
+    clues = clues._replace(given=query.given)
+    clues.head["given"] = len(query.given)
     for name in "user", "resource", "time":
         clues.head[name] = getattr(query, name)
-    return model.suggest(state, clues, Question(), column)
+    if not model.explains:
+        return model.suggest(state, clues, Question(), column)
+    answerer, step = (
+        model.answerer(state, clues, column),
+        blank_step(Rankings.blank(0, 0, 0), idle_board()),
+    )
+    _visit_each(bound([answerer], state, step), state, step)
+    offered = slice(clues.head["offered"])
+    return Scores(clues.scratch.tags[offered], clues.scratch.scores[offered])

@@ -37,8 +37,6 @@ class Scores(NamedTuple):
     tags: NDArray[np.int32]
     scores: NDArray[np.float64]
     ties_by_popularity: bool = True
-    reasons: NDArray[np.float64] | None = None
-    """By candidate and in the order of `REASONS`: how strongly each speaks for it."""
 
 
 class Model:
@@ -55,6 +53,8 @@ class Model:
     """Whether its visitor may run in another thread, beside other models' for the same post."""
     hands_over = False
     """Whether its visitor has work for a `compiled.helper`."""
+    explains = False
+    """Whether it has an `explainer`. Questions then go to its `answerer`, and not to `suggest`."""
 
     def __init__(self, columns: dict[int, Choice], seed: int) -> None:
         self.columns = columns
@@ -110,10 +110,7 @@ class Model:
         """Raise a ValueError if `tables`, just read from a backup, would lead a kernel astray."""
 
     def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
-        """Score every candidate for `clues.query`, changing nothing. Any model that ranks must.
-
-        One that can will also score the tags that complete a prefix, and give its reasons.
-        """
+        """Score every candidate for `clues.query`, changing nothing."""
         raise NotImplementedError
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> tuple[Any, ...]:
@@ -121,4 +118,8 @@ class Model:
 
         Only an algorithm that suggests by default needs one.
         """
+        raise NotImplementedError
+
+    def explainer(self, answerer: Any, strengths: NDArray[np.float64]) -> tuple[Any, ...]:
+        """A visitor that follows the list's making, and fills in `Reasons.strengths`."""
         raise NotImplementedError

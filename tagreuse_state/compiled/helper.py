@@ -31,11 +31,15 @@ _sleep = types.ExternalFunction("usleep", types.intc(types.uintc))
 _THREADS = ThreadPoolExecutor(thread_name_prefix="tagreuse-helper")
 
 
+def idle_board() -> Board:
+    board: Board = aligned_zeros(LEARNING + 16, np.int64)
+    return board
+
+
 @contextmanager
 def board_for(helped: bool) -> Iterator[Board]:
     """Around a kernel, which must `finish` all that it hands over."""
-    board = aligned_zeros(LEARNING + 16, np.int64)
-    helper = None
+    board, helper = idle_board(), None
     try:
         if helped:
             _help(np.ones_like(board))  # It is compiled in this thread, where Ctrl-C can stop that.

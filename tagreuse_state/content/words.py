@@ -75,7 +75,7 @@ def _addresses(resources: Texts) -> Texts:
     starts, lengths = resources.starts[:-1], np.diff(resources.starts)
     if not _may_be_urls(resources.data, starts, lengths).any():
         return Texts.blank(len(starts))
-    return Texts.of_bytes(list(map(_address, resources.pieces())))
+    return Texts.of_bytes(list(map(address_of, resources.pieces())))
 
 
 def _may_be_urls(data: NDArray[np.uint8], starts: Rows, lengths: Rows) -> NDArray[np.bool_]:
@@ -84,7 +84,7 @@ def _may_be_urls(data: NDArray[np.uint8], starts: Rows, lengths: Rows) -> NDArra
     return long
 
 
-def _address(resource: bytes) -> bytes:
+def address_of(resource: bytes) -> bytes:
     if not (url := URL.match(resource[:BYTES_READ])):
         return b""
     host, path = url[1].lower(), unquote_to_bytes(url[2])

@@ -39,8 +39,8 @@ def strings_of(text: Table, names: Table, rows: NDArray[np.integer]) -> list[str
 
 
 def texts_of(text: Table, names: Table, rows: NDArray[np.int32]) -> Texts:
-    lengths = names.rows["text_length"][rows]
-    texts = Texts(np.empty(lengths.sum(dtype=np.int64), np.uint8), starts_of(lengths))
+    starts = starts_of(names.rows["text_length"][rows])
+    texts = Texts(np.empty(starts[-1], np.uint8), starts)
     if len(texts.data):
         _copy_texts(text.rows, names.rows["text_start"][rows], texts)
     return texts
@@ -114,6 +114,12 @@ def intern(text: Table, names: Table, texts: Texts, index: int) -> int:
 
 
 @inlined
+def row_of(text: Table, names: Table, texts: Texts, index: int) -> int:
+    """That of `texts[index]`, or 0."""
+    return find(names, _key(text, names, texts, index))
+
+
+@inlined
 def hold(names: Table, name: int) -> int:
     edit(names, name).references += 1
     return name
@@ -175,4 +181,4 @@ _NAME = np.dtype(list(NAME_FIELDS.items()))
 @entry
 def _look_up(text: Table, names: Table, texts: Texts, rows: NDArray[np.int32]) -> None:
     for index in range(len(rows)):
-        rows[index] = find(names, _key(text, names, texts, index))
+        rows[index] = row_of(text, names, texts, index)

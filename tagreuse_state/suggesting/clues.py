@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.jit import entry, kernel, pasted
 from tagreuse_state.compiled.table import Row, Rows, find, pair_key, used
 from tagreuse_state.content.lexicon import (
     MOST_NAMED,
@@ -20,7 +20,7 @@ from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.postings import Postings
 from tagreuse_state.memory.threshold import shows
 from tagreuse_state.posts import PRIVATE, Posts
-from tagreuse_state.ranking import NO_TAGS, POPULARITY, Query
+from tagreuse_state.ranking import POPULARITY, Query
 from tagreuse_state.suggesting.completion import (
     Blocks,
     TagRows,
@@ -29,7 +29,7 @@ from tagreuse_state.suggesting.completion import (
     find_whole,
     update,
 )
-from tagreuse_state.suggesting.matching import SHORTEST_MISTYPED, Letters, as_typed, letters_of
+from tagreuse_state.suggesting.matching import SHORTEST_MISTYPED, Letters
 
 OWN, SHARED = range(2)
 _SPARE_COMPLETIONS = 10
@@ -37,8 +37,11 @@ _SPARE_COMPLETIONS = 10
 _POPULAR_TAGS = 16
 
 _COUNTS = "user", "resource", "min_people", "own_post", "named", "whole", "offered"
+_LENGTHS = "given", "typed", "k"
 _FLAGS = "by_popularity", "has_private", "allowed_only"
-_HEAD = np.dtype([*((it, "i8") for it in _COUNTS), *((it, "?") for it in _FLAGS), ("time", "f8")])
+_HEAD = np.dtype(
+    [*((it, "i8") for it in _COUNTS + _LENGTHS), *((it, "?") for it in _FLAGS), ("time", "f8")]
+)
 
 
 class Scratch(NamedTuple):
@@ -67,6 +70,7 @@ class Clues(NamedTuple):
     """The query, how many tags are `named` and `offered`, and one that is typed `whole`."""
     given: TagRows
     typed: Letters
+    """The head says how much of these two is filled."""
     contents: Contents
     """Those of the questions at hand."""
     words: Rows
@@ -86,7 +90,7 @@ class Clues(NamedTuple):
     @property
     def query(self) -> Query:
         user, resource, min_people, own_post, *_, time = self.head.item()
-        return Query(user, resource, time, self.given, min_people, own_post)
+        return Query(user, resource, time, self.given[: self.head["given"]], min_people, own_post)
 
 
 class Index:
@@ -97,16 +101,17 @@ class Index:
         self._postings, self._blocks = Postings.empty(), Blocks.empty()
         self._scratch = Scratch.for_tags(0)
 
-    def for_question(
-        self, state: Folksonomy, contents: Contents, prefix: str, given: TagRows, k: int
-    ) -> Clues:
+    def for_questions(self, state: Folksonomy, contents: Contents, room: int) -> Clues:
+        """With room for so many tags, given and asked for, and as many letters."""
         self.catch_up(state)
-        return self._blank(state, contents, prefix, given, k)
+        return self._blank(state, contents, room)
 
     def for_posts(self, state: Folksonomy, posts: Posts, k: int) -> Clues:
         """With room to add each of the posts, once it has been asked about."""
         self._make_room(state, len(posts), int(posts.sizes.sum()))
-        return self._blank(state, self._lexicon.read(state, posts), "", NO_TAGS, k)
+        clues = self._blank(state, self._lexicon.read(state, posts), k)
+        clues.head["k"] = k
+        return clues
 
     def lag(self, state: Folksonomy) -> int:
         """The posts that the next question would have to index first."""
@@ -123,16 +128,14 @@ class Index:
         if len(self._scratch.tags) < len(state.tags.rows):
             self._scratch = Scratch.for_tags(len(state.tags.rows))
 
-    def _blank(
-        self, state: Folksonomy, contents: Contents, prefix: str, given: TagRows, k: int
-    ) -> Clues:
-        completions = 2, max(k + len(given) + _SPARE_COMPLETIONS, _POPULAR_TAGS)
+    def _blank(self, state: Folksonomy, contents: Contents, room: int) -> Clues:
+        completions = 2, max(room + _SPARE_COMPLETIONS, _POPULAR_TAGS) + 1
         head = np.zeros(1, _HEAD)[0]
         head["has_private"], head["allowed_only"] = True, self._allowed_only
         return Clues(
             head,
-            given,
-            letters_of(as_typed(prefix)),
+            np.zeros(room, np.int32),
+            np.zeros(room, np.uint32),
             contents,
             np.zeros(MAX_WORDS, WORD),
             np.zeros(MOST_NAMED, NAMED),
@@ -146,10 +149,10 @@ class Index:
         )
 
 
-@entry
+@kernel
 def investigate(state: Folksonomy, query: Query, index: int, clues: Clues) -> None:
     """Look up all there is for the question that has this place in `clues.contents`."""
-    head, blocks, typed, merits = clues.head, clues.blocks, clues.typed, clues.merits
+    head, blocks, typed = clues.head, clues.blocks, typed_of(clues)
     add_tags(state.tags, state.tags.head.used, clues.wordings)
     update(state, blocks)
     head.user, head.time, head.min_people = query.user, query.time, query.min_people
@@ -161,7 +164,10 @@ def investigate(state: Folksonomy, query: Query, index: int, clues: Clues) -> No
 
     words = clues.words[: split(clues.contents, index, clues.words)]
     head.named = find_named(state, clues.wordings, head, words, clues.named)
-    own, shared = clues.completions[OWN], clues.completions[SHARED]
+    wanted = max(head.k + head.given + _SPARE_COMPLETIONS, _POPULAR_TAGS)
+    own, shared = clues.completions[OWN][:wanted], clues.completions[SHARED][:wanted]
+    merits = clues.merits[:wanted]
+    clues.completions[OWN, wanted] = clues.completions[SHARED, wanted] = 0
     find_shared(state, blocks, head, typed[:0], False, shared, merits)
     for place in range(len(clues.popular)):
         clues.popular[place] = shared[place]
@@ -188,13 +194,18 @@ def is_known(state: Folksonomy, postings: Postings, query: Any, resource: int) -
     return bool(people >= query.min_people)
 
 
-@inlined
+@pasted
+def typed_of(clues: Clues) -> Letters:
+    return clues.typed[: clues.head.typed]
+
+
+@pasted
 def query_of(clues: Clues) -> Query:
-    head = clues.head
-    return Query(head.user, head.resource, head.time, clues.given, head.min_people, head.own_post)
+    head, given = clues.head, clues.given[: clues.head.given]
+    return Query(head.user, head.resource, head.time, given, head.min_people, head.own_post)
 
 
-@inlined
+@entry
 def offer(clues: Clues, tags: TagRows, scores: NDArray[np.float64], by_popularity: bool) -> None:
     """Leave an algorithm's answer, as in `Scores`, in the scratch."""
     clues.head.offered, clues.head.by_popularity = len(tags), by_popularity

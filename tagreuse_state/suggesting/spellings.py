@@ -1,18 +1,31 @@
 """How a suggested tag is spelled: as the user does, or the vocabulary, or most people."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tagreuse_state.changes import Vocabulary
-from tagreuse_state.compiled.jit import entry, inlined
-from tagreuse_state.compiled.table import Table, append, find, new_table, pair_key, used, with_room
+from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.table import Row, Rows, Table, append, new_table, used, with_room
 from tagreuse_state.memory.folksonomy import Folksonomy
 from tagreuse_state.memory.names import text_of
+from tagreuse_state.memory.threshold import own_tag
 from tagreuse_state.posts import PRIVATE
+from tagreuse_state.suggesting.question import MAX_SUGGESTIONS
 from tagreuse_state.tags import normalise
 
 _PEOPLE_ASKED, _PEOPLE_SEARCHED = 32, 1024
-_OWN, _NO_SPELLING = 1, -1
+_NO_SPELLING = -1
+_FOUND = np.dtype([("start", "i8"), ("stop", "i8"), ("is_own", "?")], align=True)
+
+
+class Poll(NamedTuple):
+    latest: Table
+    previous: Table
+    votes: NDArray[np.int32]
+    found: Rows
+    """By place in the list: where its spelling lies in the state's text."""
 
 
 class Spellings:
@@ -32,23 +45,20 @@ class Spellings:
             )
             _chain(state, self._latest, self._previous)
 
-    def of(
-        self, state: Folksonomy, tags: NDArray[np.int32], user: int, min_people: int
-    ) -> list[str]:
+    def poll(self, state: Folksonomy) -> Poll:
         self.catch_up(state)
-        found, votes = (
-            np.zeros((len(tags), 2), np.int32),
-            np.zeros((max(_PEOPLE_ASKED, min(2 * min_people, _PEOPLE_SEARCHED)), 2), np.int32),
-        )
-        _find(state, self._latest, self._previous, tags, user, min_people, votes, found)
+        votes = np.zeros((_PEOPLE_SEARCHED, 2), np.int32)
+        return Poll(self._latest, self._previous, votes, np.zeros(MAX_SUGGESTIONS, _FOUND))
 
-        def spelled(tag: int, phrase: int, is_own: int) -> str:
-            name = text_of(state.text, state.tags, tag)
-            if name in self._official and not is_own:
-                return self._official[name]
-            return text_of(state.text, state.phrases, phrase) if phrase else name
-
-        return [spelled(tag, *it) for tag, it in zip(tags.tolist(), found.tolist(), strict=True)]
+    def of(self, state: Folksonomy, tags: list[int], poll: Poll) -> list[str]:
+        """After `find_spellings`."""
+        text, found = state.text.rows.data, poll.found[: len(tags)].tolist()
+        spellings = [str(text[start:stop], "utf-8", "replace") for start, stop, _ in found]
+        for place, (*_, is_own) in enumerate(found if self._official else ()):
+            if not is_own:
+                name = text_of(state.text, state.tags, tags[place])
+                spellings[place] = self._official.get(name, spellings[place])
+        return spellings
 
 
 @entry
@@ -61,27 +71,20 @@ def _chain(state: Folksonomy, latest: Table, previous: Table) -> None:
             previous.rows[row], latest.rows[tag] = latest.rows[tag], row
 
 
-@entry
-def _find(
-    state: Folksonomy,
-    latest: Table,
-    previous: Table,
-    tags: NDArray[np.int32],
-    user: int,
-    min_people: int,
-    votes: NDArray[np.int32],
-    found: NDArray[np.int32],
-) -> None:
-    """For each tag: a row of `phrases` or 0, and whether that is the user's own spelling."""
+@kernel
+def find_spellings(state: Folksonomy, query: Row, tags: NDArray[np.int32], poll: Poll) -> None:
+    votes = poll.votes[: max(_PEOPLE_ASKED, 2 * query.min_people)]
     for place, tag in enumerate(tags):
-        own = state.user_tags.rows[find(state.user_tags, pair_key(user, tag))]
-        if own.count:
-            found[place, 0], found[place, 1] = state.assignments.rows[own.latest_use].spelling, _OWN
-            continue
-        most = min_people - 1
-        for vote in votes[: _poll(state, latest.rows[tag], previous, votes)]:
-            if vote[1] > most or (vote[1] == most >= min_people and not found[place, 0]):
-                found[place, 0], most = vote[0], vote[1]
+        own, found = own_tag(state, query, tag), poll.found[place]
+        phrase, most = state.assignments.rows[own.latest_use].spelling, query.min_people - 1
+        found.is_own = own.count > 0
+        if not found.is_own:
+            for vote in votes[: _poll(state, poll.latest.rows[tag], poll.previous, votes)]:
+                if vote[1] > most or (vote[1] == most >= query.min_people and not phrase):
+                    phrase, most = vote[0], vote[1]
+        spelled, plain = state.phrases.rows[phrase], state.tags.rows[tag]
+        found.start = spelled.text_start if phrase else plain.text_start
+        found.stop = found.start + (spelled.text_length if phrase else plain.text_length)
 
 
 @inlined

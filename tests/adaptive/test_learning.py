@@ -8,9 +8,8 @@ from tagreuse_state.algorithms.model import REASONS
 from tagreuse_state.changes import DeletePost, EraseUser, Post, RenameTags
 from tagreuse_state.compiled.table import filled
 from tagreuse_state.limits import MAX_FIELD_LENGTH, MAX_TAGS_PER_POST
-from tagreuse_state.ranking import Query
+from tagreuse_state.suggesting.responder import Needs
 from tests.adaptive.helpers import ask, best, crowd, engine_after
-from tests.support import scores_of
 
 
 def community(imitating):
@@ -36,9 +35,11 @@ def test_it_learns_which_factor_matters(imitating, expected):
 def test_a_switch_hides_its_group():
     engine = engine_after(community(imitating=True), "adaptive:resource=0")
     assert engine.models[0].findings()["contributions"]["resource"] == 0
-    found = scores_of(engine.models[0], engine.state, Query(0, 1, 1e6, np.zeros(0, "i4")), 0)
-    assert len(found.tags)
-    assert not found.reasons[:, list(REASONS).index("resource")].any()
+    resource = community(imitating=True)[0].resource
+    assert ask(engine, "u1", resource)
+    _, responder = engine.suggester.responder(engine.state, "", Needs(1, 0))
+    strengths = responder._reasons.strengths
+    assert strengths.any() and not strengths[:, list(REASONS).index("resource")].any()
 
 
 @pytest.mark.parametrize("table", ["by_feature", "by_occasion"])

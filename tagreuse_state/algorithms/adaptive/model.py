@@ -1,6 +1,5 @@
 """The ranker as the engine sees it."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,16 @@ from numpy.typing import NDArray
 
 from tagreuse_state.algorithms import Choice
 from tagreuse_state.algorithms.adaptive.evidence import MAX_CANDIDATES, POSTS_READ, Evidence
+from tagreuse_state.algorithms.adaptive.explaining import Explainer
 from tagreuse_state.algorithms.adaptive.features import INDISCREET
 from tagreuse_state.algorithms.adaptive.judging import Hearing, Judge
 from tagreuse_state.algorithms.adaptive.memory import TAGS_READ, Memory, new_memory
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, forget, new_network
+from tagreuse_state.algorithms.adaptive.partners import Partners
 from tagreuse_state.algorithms.adaptive.reading import Reader
 from tagreuse_state.algorithms.adaptive.search import Search
-from tagreuse_state.algorithms.adaptive.steps import Answerer, Desk, Ranker, assess, recount
-from tagreuse_state.algorithms.model import REASONS, Model, Scores
+from tagreuse_state.algorithms.adaptive.steps import Answerer, Desk, Ranker, recount
+from tagreuse_state.algorithms.model import REASONS, Model
 from tagreuse_state.compiled.binding import bound
 from tagreuse_state.compiled.lanes import aligned_zeros
 from tagreuse_state.compiled.links import (
@@ -36,7 +37,6 @@ from tagreuse_state.posts import KEEPS_PRIVACY, PRIVATE, Posts, Texts
 from tagreuse_state.prefetch import prefetched
 from tagreuse_state.ranking import Rankings
 from tagreuse_state.suggesting.clues import Clues
-from tagreuse_state.suggesting.question import Question
 
 _SWITCHES = {group: "titles" if group == "title" else group for group in REASONS}
 _SWITCHED_OFF = {
@@ -59,7 +59,7 @@ _LINKS: dict[str, Links] = {
 
 
 class Adaptive(Model):
-    hands_over = True
+    hands_over = explains = True
 
     def __init__(self, columns: dict[int, Choice], seed: int) -> None:
         super().__init__(columns, seed)
@@ -90,6 +90,7 @@ class Adaptive(Model):
 
     def reinstate(self, state: Folksonomy, posts: NDArray[np.int32]) -> None:
         self._recount(state, posts, 1)
+        self._partners.forget()
 
     def note_new_tags(self, state: Folksonomy) -> None:
         self._recount(state, np.zeros(0, np.int32), 1)
@@ -117,22 +118,16 @@ class Adaptive(Model):
         targets = own | {"posts": passing_over(numbers["posts"], tables["posts"], "previous")}
         tables |= {it: compacted(tables[it], own[it], _LINKS[it], targets) for it in _LINKS}
         self._mentions = Mentions.empty()
+        self._partners.forget()
 
     def answerer(self, state: Folksonomy, clues: Clues, column: int) -> Answerer:
-        return Answerer(
-            self._ranker(state, self._expected(state, clues.contents), clues.head["min_people"]),
-            clues,
+        ranker = self._ranker(
+            state, self._expected(state, clues.contents), clues.head["min_people"]
         )
+        return Answerer(ranker, clues, self._partners)
 
-    def suggest(self, state: Folksonomy, clues: Clues, question: Question, column: int) -> Scores:
-        strengths = np.zeros((MAX_CANDIDATES, len(REASONS)))
-        ranker = self._ranker(state, clues.contents, clues.head["min_people"])
-        assess(ranker, state, clues, strengths)
-        evidence, run = ranker.desk.judge.evidence, ranker.desk.judge.run
-        listed = evidence.candidates.head["listed"]
-        tags = evidence.candidates.tags[:listed].copy()
-        reasons = _as_worded(evidence, strengths[:listed])
-        return Scores(tags, run.chances[:listed].copy(), True, reasons)
+    def explainer(self, answerer: Answerer, strengths: NDArray[np.float64]) -> Explainer:
+        return Explainer(answerer.ranker.desk.judge, strengths, np.zeros(len(REASONS)))
 
     def _recount(self, state: Folksonomy, posts: NDArray[np.int32], step: int) -> None:
         self.make_room(state, Posts.of([]))
@@ -174,6 +169,7 @@ class Adaptive(Model):
 
     def _size_scratch(self, tags: int) -> None:
         self._evidence = Evidence.for_tags(tags), Evidence.for_tags(tags)
+        self._partners = Partners.for_tags(tags)
         self._search, self._cases = Search.for_tags(tags), aligned_zeros(1, np.int64)
         self._histories = np.zeros((min(tags // 8 + 1, 1 << 15), POSTS_READ), np.int32)
 
@@ -210,27 +206,3 @@ class Adaptive(Model):
             np.zeros(TAGS_READ, np.int32),
             np.zeros((0, 0), np.int32),
         )
-
-
-def _as_worded(evidence: Evidence, strengths: NDArray[np.float64]) -> NDArray[np.float64]:
-    """What the content says for a tag, under the reasons whose wording is true of it."""
-    tags, said = (it[1 : len(strengths) + 1] for it in (evidence.of_tags, evidence.of_content))
-    title, text, address, similar, meaning = map(
-        list(REASONS).index, ["title", "text", "address", "similar", "meaning"]
-    )
-    true = {
-        text: said["in_text"] > 0,
-        address: said["in_address"] > 0,
-        title: tags["in_title"] > 0,
-        similar: tags["word_lift"] + said["most_alike"] + said["on_host"] + said["nearest"] > 0,
-        meaning: np.maximum(said["like_its_name"], said["like_its_posts"]) > np.e,
-    }
-    # A tag that only tends to follow some words owes that to the posts that had them.
-    for reason, fallback in [
-        *itertools.pairwise([text, address, title, similar]),
-        (meaning, similar),
-    ]:
-        strengths[:, fallback] += strengths[:, reason] * ~true[reason]
-    for reason, holds in true.items():
-        strengths[:, reason] *= holds
-    return strengths

@@ -61,8 +61,9 @@ def open_case(
         include(candidates, tag, 0)
     for listed in completions:
         for tag in listed[:_COMPLETIONS]:
-            if tag:
-                include(candidates, tag, 0)
+            if not tag:
+                break
+            include(candidates, tag, 0)
 
     _list_history(state, memory, evidence)
     limit = room(candidates, _OWN_TAGS)

@@ -23,20 +23,17 @@ from tagreuse_state.algorithms.adaptive.memory import (
     pair_row,
     place_in,
 )
+from tagreuse_state.algorithms.adaptive.partners import Partners, list_partners
 from tagreuse_state.compiled.jit import inlined, kernel
-from tagreuse_state.compiled.table import Row, Rows, Table, expect, find
-from tagreuse_state.memory.candidates import follow_pair
+from tagreuse_state.compiled.table import Row
 from tagreuse_state.memory.folksonomy import Folksonomy
-from tagreuse_state.memory.learning import tag_pair_key, uses_of
+from tagreuse_state.memory.learning import uses_of
 from tagreuse_state.memory.postings import Postings
 from tagreuse_state.memory.threshold import is_shared, own_tag, public_posts
 from tagreuse_state.posts import PRIVATE
 from tagreuse_state.suggesting.clues import Clues, is_known
 
 _POSTS_SAMPLED = 4
-_TAGS_AT_ONCE = 512
-_ROWS_PER_STEP = 128
-"""So many tags can be passed over in the time of one step along a chain of pairs."""
 
 
 @kernel
@@ -63,7 +60,9 @@ def recall(state: Folksonomy, memory: Memory, evidence: Evidence) -> None:
 
 
 @kernel
-def reread(state: Folksonomy, memory: Memory, clues: Clues, evidence: Evidence) -> None:
+def reread(
+    state: Folksonomy, memory: Memory, clues: Clues, partners: Partners, evidence: Evidence
+) -> None:
     case, lists, postings = evidence.case, evidence.lists, clues.postings
     # Only the posts of the most popular tags, and the user's own, can be counted quickly.
     case.clock = memory.users.rows[case.user].posts
@@ -71,8 +70,9 @@ def reread(state: Folksonomy, memory: Memory, clues: Clues, evidence: Evidence) 
         lists[POPULAR].tags[place] = tag
         case.clock += public_posts(state, case, tag) - own_tag(state, case, tag).public_count
     for place in range(min(case.given, GIVEN_FOLLOWED)):
+        _empty(lists[FIRST_GIVEN + place])
         given = evidence.candidates.tags[place]
-        _list_partners(state, evidence, given, clues.blocks.adopters, lists[FIRST_GIVEN + place])
+        list_partners(state, case, partners, given, lists[FIRST_GIVEN + place])
 
     for rank in range(case.posts_read):
         post = state.posts.rows[evidence.history[rank]]
@@ -157,51 +157,3 @@ def _list_resource(
     # The posts not read are taken to be of one size with those that are.
     into.posts = case.others * assignments // max(read, 1)
     return assignments
-
-
-@kernel
-def _list_partners(
-    state: Folksonomy, evidence: Evidence, tag: int, adopters: Rows, into: Row
-) -> None:
-    """Its most frequent shared ones, in order. Either way of finding them gives the same."""
-    _empty(into)
-    case, tags, pairs = evidence.case, state.tags, state.tag_pairs
-    if not is_shared(state, case, tag):
-        return
-    if tags.rows[tag].pairs * _ROWS_PER_STEP < tags.head.used:
-        row = tags.rows[tag].latest_pair
-        while row:
-            partner, together, row = follow_pair(pairs, row, tag)
-            if together >= into.counts[-1] and is_shared(state, case, partner):
-                _rank(tags, into, partner, together)
-        return
-    likely = evidence.candidates.likely
-    for start in range(0, tags.head.used, _TAGS_AT_ONCE):  # Each sieve is free of branches.
-        adopted = frequent = 0
-        for partner in range(start, min(start + _TAGS_AT_ONCE, tags.head.used)):
-            likely[adopted], adopted = partner, adopted + (adopters[partner] >= case.min_people)
-        for partner in likely[:adopted]:
-            likely[frequent], frequent = (
-                partner,
-                frequent + (tags.rows[partner].posts >= into.counts[-1]),
-            )
-        for partner in likely[:frequent]:
-            expect(pairs, tag_pair_key(tag, partner))
-        for partner in likely[:frequent]:
-            together = pairs.rows[find(pairs, tag_pair_key(tag, partner))].count
-            if together >= into.counts[-1] and is_shared(state, case, partner):
-                _rank(tags, into, partner, together)
-
-
-@inlined
-def _rank(tags: Table, shortlist: Row, tag: int, count: int) -> None:
-    """Insert a tag by its count, and then by the earlier first use."""
-    if not count:
-        return
-    for place in range(SHORTLIST - 1, -1, -1):
-        rival, rivals_count = shortlist.tags[place], shortlist.counts[place]
-        if (count, tags.rows[rival].first_use) < (rivals_count, tags.rows[tag].first_use):
-            break
-        if place + 1 < SHORTLIST:
-            shortlist.tags[place + 1], shortlist.counts[place + 1] = rival, rivals_count
-        shortlist.tags[place], shortlist.counts[place] = tag, count

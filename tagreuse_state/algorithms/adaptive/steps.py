@@ -23,7 +23,7 @@ from tagreuse_state.algorithms.adaptive.memory import (
     keep_pace,
     note_habits,
 )
-from tagreuse_state.algorithms.adaptive.network import explain
+from tagreuse_state.algorithms.adaptive.partners import Partners
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
 from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.sources import recall, reread
@@ -153,46 +153,31 @@ def _lessons(clock: int, seed: int, history: int, size: int) -> int:
     return 2 if size > 1 and (luck >> 16) % _TYPING_LESSON_EVERY == 0 else 1
 
 
-@kernel
-def _answer(ranker: Ranker, state: Folksonomy, clues: Clues, index: int) -> None:
-    """Score every candidate for the question that has this place in `ranker.contents`."""
-    head, memory, evidence = clues.head, ranker.memory, ranker.desk.judge.evidence
-    read_terms(ranker.contents, index, ranker.search.terms)
-    query = Query(head.user, head.resource, head.time, clues.given[:TAGS_READ], head.min_people, 0)
-    completions = clues.completions[: 2 * (len(clues.typed) > 0)]
-    open_case(state, memory, query, False, completions, evidence)
-    if head.min_people > 1:
-        reread(state, memory, clues, evidence)
-    else:
-        recall(state, memory, evidence)
-    _gather(ranker, ranker.desk, state, index)
-    score(ranker.desk.judge, state, 0)
-
-
 class Answerer(NamedTuple):
     ranker: Ranker
     clues: Clues
+    partners: Partners
 
     @staticmethod
     @kernel
     def visit(self: Answerer, state: Folksonomy, step: Step) -> None:
-        if step.slot >= 0:
-            finish(step.board, LEARNING)
-            _answer(self.ranker, state, self.clues, step.index)
-            judge = self.ranker.desk.judge
-            candidates = judge.evidence.candidates
-            tags = candidates.tags[: candidates.head.listed]
-            offer(self.clues, tags, judge.run.chances, True)
-
-
-@entry
-def assess(ranker: Ranker, state: Folksonomy, clues: Clues, strengths: NDArray[np.float64]) -> None:
-    """Score and explain every candidate for one question."""
-    _answer(ranker, state, clues, 0)
-    judge = ranker.desk.judge
-    evidence = judge.evidence
-    for place in range(evidence.candidates.head.listed):
-        explain(judge.network, evidence.case.has_content, place, judge.run, strengths[place])
+        if step.slot < 0:
+            return
+        finish(step.board, LEARNING)
+        ranker, clues, head = self.ranker, self.clues, self.clues.head
+        judge, memory = ranker.desk.judge, ranker.memory
+        evidence, given = judge.evidence, clues.given[: min(head.given, TAGS_READ)]
+        read_terms(ranker.contents, step.index, ranker.search.terms)
+        query = Query(head.user, head.resource, head.time, given, head.min_people, 0)
+        open_case(state, memory, query, False, clues.completions[: 2 * (head.typed > 0)], evidence)
+        if head.min_people > 1:
+            reread(state, memory, clues, self.partners, evidence)
+        else:
+            recall(state, memory, evidence)
+        _gather(ranker, ranker.desk, state, step.index)
+        score(judge, state, 0)
+        tags = evidence.candidates.tags[: evidence.candidates.head.listed]
+        offer(clues, tags, judge.run.chances, True)
 
 
 @entry
