@@ -2,7 +2,7 @@
 
 import time
 
-from tagreuse_state.pacing import CHECKPOINT_STEPS
+from tagreuse_state.pacing import CHECKPOINT_STEPS, threads
 
 SERVING_SECONDS = 30
 PUBLISH_SECONDS = 0.2
@@ -19,10 +19,18 @@ class Pace:
         self._serving_until = time.monotonic() + SERVING_SECONDS
 
     def slice_seconds(self) -> float:
-        return 0.008 if time.monotonic() < self._serving_until else 0.04
+        return 0.004 if self._is_serving else 0.04
 
     def checkpoint_steps(self) -> int:
-        return 1_000 if time.monotonic() < self._serving_until else CHECKPOINT_STEPS
+        return 1_000 if self._is_serving else CHECKPOINT_STEPS
+
+    def has_spare_core(self) -> bool:
+        """Requests need one of their own."""
+        return threads() > 1 + self._is_serving
+
+    @property
+    def _is_serving(self) -> bool:
+        return time.monotonic() < self._serving_until
 
 
 PACE = Pace()

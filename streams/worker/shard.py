@@ -176,6 +176,7 @@ class Shard:
                 note = partial(self.receipts.note, entry.positions)
                 slices = state.slices_of_changes(entry.changes, PACE.slice_seconds, start, note)
             for work in slices:
+                state.engine.has_spare_core = PACE.has_spare_core()
                 yield partial(self._advance, work)
                 if self.error:
                     return
