@@ -212,9 +212,11 @@ class Engine:
         serving = self.suggester.visitors(state, posts, self.min_people) if self.min_people else []
         models = sorted(self.models, key=lambda it: not it.works_aside)
         ranking = list(filter(None, (model.visitor(state, posts) for model in models)))
-        aside = len(serving) if len(ranking) > 1 and models[0].works_aside else -1
-        helped = self.has_spare_core and (aside >= 0 or any(it.hands_over for it in models))
-        return Visitors([*serving, *ranking], aside, helped), bool(serving)
+        aside = len(ranking) > 1 and models[0].works_aside
+        aside = aside and not (serving and self.suggester.find()[1] is models[0])
+        helped = self.has_spare_core and (aside or any(it.hands_over for it in models))
+        each = [*ranking[:aside], *serving, *ranking[aside:]]
+        return Visitors(each, aside, helped), bool(serving)
 
     def _process(self, posts: Posts, on_ranked: OnRanked | None) -> Iterator[int]:
         (visitors, serving), algorithms = self._visitors(posts), len(self.settings.names)

@@ -19,8 +19,8 @@ _WORTH_A_HELPER = 32
 
 class Visitors(NamedTuple):
     each: list[tuple[Any, ...]]
-    aside: int
-    """The place of one that shares nothing with those after it, or -1."""
+    aside: bool
+    """Whether the first shares nothing with the others."""
     helped: bool
 
 
@@ -66,7 +66,7 @@ def advance(
 def _advance(
     state: Folksonomy,
     visitors: Bound,
-    aside: int,
+    aside: bool,
     batch: Columns,
     shard: tuple[int, int],
     start: int,
@@ -99,7 +99,7 @@ def _advance(
         query = Query(user, resource, time_of(state.assignments, post), blank.query.given, 0, 0)
         step = Step(query, number, index, slot, rankings, board)
         for visitor in range(len(visitors)):
-            if visitor == aside and slot >= 0:
+            if aside and not visitor and slot >= 0:
                 hand_over(board, RANKING, visitors[visitor], state, step)
             else:
                 visit(visitors[visitor], state, step)

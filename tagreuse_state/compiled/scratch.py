@@ -4,6 +4,7 @@ A scratch file has no name, so nobody else can open it, and it is gone when its 
 mapped, which leaves it to the system to keep the pages that are in use in memory.
 """
 
+import _thread
 import ctypes
 import mmap
 import os
@@ -87,10 +88,8 @@ class _Mapping(mmap.mmap):
         """Have the system clear these pages on another core. It can be a third of a run's time."""
         if sys.platform == "linux" and not self.file:
             pages = start // _HUGE_PAGE * _HUGE_PAGE, stop
-            with suppress(
-                RuntimeError
-            ):  # If no thread can be had, they are cleared as they are used.
-                threading.Thread(target=self._populate, args=pages, daemon=True).start()
+            with suppress(RuntimeError):  # Without a thread, they are cleared as they are used.
+                _thread.start_new_thread(self._populate, pages)  # A `Thread` would be waited for.
 
     def _populate(self, start: int, stop: int) -> None:
         address = np.frombuffer(self, np.uint8).ctypes.data

@@ -125,11 +125,11 @@ def with_room(table: Table, extra: int, growth: float = 1) -> Table:
     if needed > len(table.rows):
         spare = max(needed // 8, min(needed, SMALL // table.rows.itemsize))
         derived = "saved" not in (table.rows.dtype.names or ["saved"])
-        rows = enlarged(table.rows, size, needed + spare, index=derived)
-        journal = untouched(needed + spare, "i8")
-        journaled = table.head["journaled"]
-        journal[:journaled] = table.journal[:journaled]
-        table = table._replace(rows=rows, journal=journal)
+        table = table._replace(rows=enlarged(table.rows, size, needed + spare, index=derived))
+        if len(table.rows) > len(table.journal):
+            journal, journaled = untouched(4 * len(table.rows), "i8"), table.head["journaled"]
+            journal[:journaled] = table.journal[:journaled]
+            table = table._replace(journal=journal)
     # A sparse index has fewer collisions, and is worth its size until it outgrows the cache.
     wanted = max(needed * 3 // 2, min(needed * 2, _CACHED_SLOTS - 1))
     if wanted >= len(table.slots) and "key" in (table.rows.dtype.names or ())[:1]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry, kernel, pasted
+from tagreuse_state.compiled.jit import entry, inlined, kernel, pasted
 from tagreuse_state.compiled.table import Row, Rows, find, pair_key, used
 from tagreuse_state.content.lexicon import (
     MOST_NAMED,
@@ -164,20 +164,31 @@ def investigate(state: Folksonomy, query: Query, index: int, clues: Clues) -> No
 
     words = clues.words[: split(clues.contents, index, clues.words)]
     head.named = find_named(state, clues.wordings, head, words, clues.named)
-    wanted = max(head.k + head.given + _SPARE_COMPLETIONS, _POPULAR_TAGS)
-    own, shared = clues.completions[OWN][:wanted], clues.completions[SHARED][:wanted]
-    merits = clues.merits[:wanted]
-    clues.completions[OWN, wanted] = clues.completions[SHARED, wanted] = 0
+    own, shared, merits = _lists(clues)
+    clues.completions[OWN, len(own)] = clues.completions[SHARED, len(own)] = 0
     find_shared(state, blocks, head, typed[:0], False, shared, merits)
     for place in range(len(clues.popular)):
         clues.popular[place] = shared[place]
-    for close in False, True:
-        find_own(state, blocks, head, typed, close, own, merits)
-        if len(typed):
-            find_shared(state, blocks, head, typed, close, shared, merits)
+    for close in range(2 * (len(typed) > 0)):
+        find_own(state, blocks, head, typed, close > 0, own, merits)
+        find_shared(state, blocks, head, typed, close > 0, shared, merits)
         if own[0] or shared[0] or len(typed) < SHORTEST_MISTYPED:
             break
     head.whole = find_whole(state, blocks, head, typed) if len(typed) else 0
+
+
+@inlined
+def list_own_tags(state: Folksonomy, clues: Clues) -> None:
+    """With nothing typed, only a short list needs the `OWN` completions."""
+    if not clues.head.typed:
+        own, _, merits = _lists(clues)
+        find_own(state, clues.blocks, clues.head, typed_of(clues), False, own, merits)
+
+
+@pasted
+def _lists(clues: Clues) -> tuple[TagRows, TagRows, NDArray[np.int64]]:
+    room = max(clues.head.k + clues.head.given + _SPARE_COMPLETIONS, _POPULAR_TAGS)
+    return clues.completions[OWN][:room], clues.completions[SHARED][:room], clues.merits[:room]
 
 
 @kernel

@@ -17,7 +17,7 @@ from tagreuse_state.memory.threshold import (
     public_posts,
 )
 from tagreuse_state.ranking import NOT_OFFERED, Query, select_best
-from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, investigate, typed_of
+from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, investigate, list_own_tags, typed_of
 from tagreuse_state.suggesting.completion import TagRows, completes
 from tagreuse_state.suggesting.matching import AT_START, CLOSE, WITHIN
 
@@ -73,6 +73,8 @@ def _make_list(state: Folksonomy, clues: Clues, tags: TagRows, scores: NDArray[n
             scratch.marks[tag] = 1
         for it in clues.named[: head.named]:
             count = _append(state, clues, it.tag, level, count, tags, scores)
+        if count < len(tags) and level == AT_START:
+            list_own_tags(state, clues)
         for others in clues.completions[OWN], clues.completions[SHARED]:
             for tag in others:
                 if not tag or count == len(tags):
