@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tagreuse_state.compiled import jit
 from tests.browser import browser  # noqa: F401
 from tests.streams.fixtures import broker, rig  # noqa: F401
 from tests.support import unavailable
@@ -16,6 +17,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+jit.EXAMINES_ALL = True
 
 
 def pytest_collection_modifyitems(items):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms import FORMULAS, Choice
 from tagreuse_state.algorithms.model import Model, Scores
 from tagreuse_state.algorithms.popular import Leaders, list_leaders, score_all, score_leaders
+from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.links import Numbers
 from tagreuse_state.compiled.table import Row, Rows
@@ -173,6 +174,7 @@ def _score(state: Folksonomy, query: Query, variant: Row, factors: Factors) -> i
     return listed
 
 
+@of_one_type
 class _Visitor(NamedTuple):
     variants: Rows
     """Sorted by decay, so that each decay's activation is computed once."""

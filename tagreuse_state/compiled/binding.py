@@ -15,12 +15,19 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tagreuse_state.compiled.bundles import ADDRESS
-from tagreuse_state.compiled.jit import entry, inlined, kernel
+from tagreuse_state.compiled.jit import entry, inlined, kernel, unexamined
 
 Bound = NDArray[np.int64]
 """A row for each visitor, with its code's address, its next call's arguments, and its fields."""
 
 _CODE, _STATE, _OCCASION, _FIELDS, _WORDS = 0, 1, 2, 32, 2048
+_OF_ONE_TYPE: set[type] = set()
+
+
+def of_one_type[Visitor: type](visitor: Visitor) -> Visitor:
+    """Marks a visitor that is bound for each live post, and whose fields' types never vary."""
+    _OF_ONE_TYPE.add(visitor)
+    return visitor
 
 
 def bound(visitors: Sequence[object], state: Any, occasion: Any) -> Bound:
@@ -38,7 +45,8 @@ def visit(row: Bound, state: Any, occasion: Any) -> None:
 
 @functools.cache
 def _binder(kind: type) -> Callable[..., None]:
-    return entry(_bind, reaches=kind)
+    binder = entry(_bind, reaches=kind)
+    return unexamined(binder) if kind in _OF_ONE_TYPE else binder
 
 
 def _bind(visitor: Any, state: Any, occasion: Any, row: Bound) -> None:

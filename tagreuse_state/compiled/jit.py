@@ -24,6 +24,8 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^(?:from|import) ((\w+)[\w.]*)( import \([^)]*|.*)", re.M)
 _NUMBA_CONFIG = threading.Lock()
+EXAMINES_ALL = False
+"""The tests set it, to hold `unexamined` entries to their word."""
 
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
@@ -84,6 +86,23 @@ def entry[Function: Callable[..., Any]](
         # Loading would first import all of the compiler, which is a quarter of a short run.
         compiled._cache.load_overload = compiled._cache._load_overload
     return cast(Function, compiled)
+
+
+def unexamined[Function: Callable[..., Any]](compiled: Function) -> Function:
+    """An entry whose arguments must always have the same types, as only the first are looked at.
+
+    With large tuples numba takes twenty times as long to work out the types as to make the call.
+    """
+    overloads = cast(Any, compiled).overloads
+
+    def call(*arguments: Any) -> Any:
+        if EXAMINES_ALL or not overloads:
+            result = compiled(*arguments)
+            assert len(overloads) == 1, f"{compiled} was given other types"
+            return result
+        return next(iter(overloads.values())).entry_point(*arguments)
+
+    return cast(Function, call)
 
 
 _read = functools.cache(Path.read_bytes)

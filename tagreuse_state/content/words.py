@@ -59,7 +59,8 @@ class Contents(NamedTuple):
 
     def most_words(self) -> int:
         """A word takes four bytes or more, and a vector counts as one."""
-        return sum(int(np.minimum(np.diff(it.starts) // 4, TEXT_WORDS).sum()) for it in self)
+        most = TEXT_WORDS * (len(self.titles.starts) - 1)
+        return sum(min(len(it.data) // 4, most) for it in self)
 
 
 def with_words(posts: Posts) -> Posts:

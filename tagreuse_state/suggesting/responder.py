@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagreuse_state.algorithms.model import Model
-from tagreuse_state.compiled.binding import Bound, bound, visit
+from tagreuse_state.compiled.binding import Bound, bound, of_one_type, visit
 from tagreuse_state.compiled.helper import idle_board
-from tagreuse_state.compiled.jit import entry, kernel
+from tagreuse_state.compiled.jit import entry, kernel, unexamined
 from tagreuse_state.content.words import Contents
 from tagreuse_state.loop import Step, blank_step
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -104,6 +104,7 @@ class Responder:
         self._contents.starts[:] = asked.contents.starts
 
 
+@of_one_type
 class _Presenter(NamedTuple):
     clues: Clues
     reasons: Reasons
@@ -119,6 +120,7 @@ class _Presenter(NamedTuple):
         find_spellings(state, self.clues.head, tags[:count], self.poll)
 
 
+@unexamined
 @entry
 def _visit_each(visitors: Bound, state: Folksonomy, step: Step) -> None:
     for visitor in range(len(visitors)):

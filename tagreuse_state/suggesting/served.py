@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.loop import Step
 from tagreuse_state.memory.folksonomy import Folksonomy
@@ -22,6 +23,7 @@ from tagreuse_state.suggesting.completion import TagRows, completes
 from tagreuse_state.suggesting.matching import AT_START, CLOSE, WITHIN
 
 
+@of_one_type
 class Asker(NamedTuple):
     clues: Clues
 
@@ -34,6 +36,7 @@ class Asker(NamedTuple):
             investigate(state, query, step.index, self.clues)
 
 
+@of_one_type
 class Lister(NamedTuple):
     clues: Clues
 

@@ -7,7 +7,7 @@ taken as context until `min_people` have used it in public, unless the vocabular
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreuse_state.compiled.jit import entry
+from tagreuse_state.compiled.jit import entry, unexamined
 from tagreuse_state.content.packing import packed
 from tagreuse_state.content.sentences import vector_of
 from tagreuse_state.content.splitting import worded
@@ -63,6 +63,7 @@ def _query(state: Folksonomy, question: Question, min_people: int) -> Query:
     return Query(user, resource, float(question.time), given, min_people)
 
 
+@unexamined
 @entry
 def _look_up(state: Folksonomy, names: Texts, min_people: int, rows: NDArray[np.int32]) -> None:
     """A user, a resource, and tags that the user may see."""

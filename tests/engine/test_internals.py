@@ -35,6 +35,16 @@ def test_a_kernel_is_compiled_once_for_all_integers():
     assert len(twice.signatures) == 1
 
 
+def test_an_unexamined_entry_is_called_directly_and_tests_catch_other_types(monkeypatch):
+    twice = jit.unexamined(compiled := numba.njit(lambda number: 2 * number))
+    assert twice(1.5) == 3
+    monkeypatch.setattr(jit, "EXAMINES_ALL", False)
+    assert twice(2) == 4 and len(compiled.signatures) == 1
+    monkeypatch.undo()
+    with pytest.raises(AssertionError, match="other types"):
+        twice(np.array([1]))
+
+
 def test_a_kernel_cannot_allocate():
     allocating = jit.kernel(lambda: np.zeros(3).size)
     with pytest.raises(Exception, match="NRT"):

@@ -9,6 +9,7 @@ from tagreuse_state.algorithms.adaptive.evidence import zero
 from tagreuse_state.algorithms.adaptive.judging import Judge
 from tagreuse_state.algorithms.adaptive.network import explain
 from tagreuse_state.algorithms.model import REASONS
+from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.loop import Step
@@ -21,6 +22,7 @@ _TITLE, _TEXT, _ADDRESS, _SIMILAR, _MEANING = map(
 _CLOSE = np.float32(np.e)
 
 
+@of_one_type
 class Explainer(NamedTuple):
     judge: Judge
     strengths: NDArray[np.float64]

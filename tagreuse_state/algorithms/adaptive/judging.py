@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tagreuse_state.algorithms.adaptive.evidence import Evidence, zero
 from tagreuse_state.algorithms.adaptive.kinds import measure_traits, measure_wording
 from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, learn, predict
+from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.bundles import by_value
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Rows, edit
@@ -27,6 +28,7 @@ class Hearing(NamedTuple):
     rankings: Rankings
 
 
+@of_one_type
 class Judge(NamedTuple):
     column: int
     network: Network

@@ -8,6 +8,7 @@ from tagreuse_state.algorithms.adaptive.evidence import Evidence
 from tagreuse_state.algorithms.adaptive.neighbours import compare_vectors, compare_words
 from tagreuse_state.algorithms.adaptive.proposals import propose, room
 from tagreuse_state.algorithms.adaptive.search import KEYWORDS, POSTS_PER_KEYWORD, Search, choose
+from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.jit import inlined, kernel
 from tagreuse_state.compiled.table import Row
 from tagreuse_state.content.lexicon import (
@@ -39,6 +40,7 @@ _POSTS_PER_WORD = 16
 _LIKELY_FOLLOWER = 0.08
 
 
+@of_one_type
 class Reader(NamedTuple):
     wordings: Wordings
     mentions: Mentions

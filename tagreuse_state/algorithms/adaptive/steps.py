@@ -27,7 +27,7 @@ from tagreuse_state.algorithms.adaptive.partners import Partners
 from tagreuse_state.algorithms.adaptive.proposals import open_case, propose_shared
 from tagreuse_state.algorithms.adaptive.search import Search
 from tagreuse_state.algorithms.adaptive.sources import recall, reread
-from tagreuse_state.compiled.binding import Bound, visit
+from tagreuse_state.compiled.binding import Bound, of_one_type, visit
 from tagreuse_state.compiled.helper import LEARNING, finish, hand_over
 from tagreuse_state.compiled.jit import entry, inlined, kernel
 from tagreuse_state.compiled.lanes import prefetch
@@ -57,6 +57,7 @@ class Desk(NamedTuple):
     """Its `Reader`, unless the posts at hand have no words. The ranker holds all its fields."""
 
 
+@of_one_type
 class Ranker(NamedTuple):
     seed: int
     memory: Memory
@@ -153,6 +154,7 @@ def _lessons(clock: int, seed: int, history: int, size: int) -> int:
     return 2 if size > 1 and (luck >> 16) % _TYPING_LESSON_EVERY == 0 else 1
 
 
+@of_one_type
 class Answerer(NamedTuple):
     ranker: Ranker
     clues: Clues
