@@ -67,10 +67,8 @@ def _make_list(state: Folksonomy, clues: Clues, tags: TagRows, scores: NDArray[n
     for level in AT_START, WITHIN, CLOSE:
         if count == len(tags) or (count and level == CLOSE):
             break
-        fitting, best = (
-            scratch.fitting[: _list_fitting(state, clues, level)],
-            (tags[count:], scores[count:]),
-        )
+        best = tags[count:], scores[count:]
+        fitting = scratch.fitting[: _list_fitting(state, clues, level, best[1])]
         count += select_best(scratch, fitting, scratch.fitting_scores, head.by_popularity, *best)
         for tag in tags[:count]:
             scratch.marks[tag] = 1
@@ -93,23 +91,41 @@ def _make_list(state: Folksonomy, clues: Clues, tags: TagRows, scores: NDArray[n
 
 
 @inlined
-def _list_fitting(state: Folksonomy, clues: Clues, level: int) -> int:
-    """Of the tags offered. Meanwhile `marks` has each one's place, negated."""
-    head, scratch, count = clues.head, clues.scratch, 0
+def _list_fitting(state: Folksonomy, clues: Clues, level: int, best: NDArray[np.float64]) -> int:
+    """Of the tags offered, but for many that can't be among the `best`, which is scratch here.
+
+    Meanwhile `marks` has each one's place, negated.
+    """
+    head, scratch, count, floor = clues.head, clues.scratch, 0, NOT_OFFERED
     for place, tag in enumerate(scratch.tags[: head.offered]):
-        if may_see(state, head, tag) and _fits(state, clues, tag, level):
+        score = scratch.scores[place]
+        if score > floor and may_see(state, head, tag) and _fits(state, clues, tag, level):
             main = main_tag(state, tag)
             if not scratch.marks[main]:
                 scratch.fitting[count], scratch.fitting_scores[count] = main, NOT_OFFERED
                 scratch.rows[main].posts = public_posts(state, head, main)
                 scratch.rows[main].first_use = first_use(state, head, main)
+                floor = _raised(best, count, score)
                 count += 1
                 scratch.marks[main] = -count
             at = -scratch.marks[main] - 1
-            scratch.fitting_scores[at] = max(scratch.fitting_scores[at], scratch.scores[place])
+            scratch.fitting_scores[at] = max(scratch.fitting_scores[at], score)
     for tag in scratch.fitting[:count]:
         scratch.marks[tag] = 0
     return count
+
+
+@inlined
+def _raised(best: NDArray[np.float64], count: int, score: float) -> float:
+    """Add a score to the best of so many, and return one that could not even tie with the last."""
+    place = min(count, len(best))
+    while place and best[place - 1] < score:
+        place -= 1
+        if place + 1 < len(best):
+            best[place + 1] = best[place]
+    if place < len(best):
+        best[place] = score
+    return float(best[-1] - 1e-9 * abs(best[-1]) - 1e-300) if count >= len(best) else NOT_OFFERED
 
 
 @kernel
