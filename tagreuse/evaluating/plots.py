@@ -108,6 +108,7 @@ def _draw_fit(axes: Axes, pools: pl.DataFrame, fit: dict[str, Any], as_in_paper:
     axes.plot(line, fit["a"] * line ** fit["k"], color=INK, linewidth=1.3, label=label)
     if rival := fit.get("exponential"):
         curve = rival["a"] * np.exp(rival["rate"] * (line - 1))
+        curve[curve < bottom] = np.nan  # It would cross the legend.
         axes.plot(line, curve, "--", color=ORANGE, label=f"exp., R² = {rival['r2']:.2f}")
     axes.legend(
         loc="lower right" if fit["k"] > 0 else "lower left", handlelength=1.3, handletextpad=0.4
