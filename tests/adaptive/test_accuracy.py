@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tagreuse
+from tagreuse import Recommender, load
 from tagreuse_state.algorithms import COUNTING
 
 LARGE = ["ml-10m", "lastfm-2k"]
@@ -75,6 +76,18 @@ def test_scores_read_as_chances():
 @pytest.mark.real_data
 def test_scores_read_as_chances_with_content(real_data):
     assert_calibrated(real_data / "stackexchange-cardano")
+
+
+@pytest.mark.real_data
+def test_and_on_an_empty_form_where_posts_have_content(real_data):
+    posts = load(real_data / "stackexchange-cardano").posts.sort("time").to_dicts()
+    tagger, listed = Recommender(), []
+    for post in posts:
+        found = tagger.suggest(post["user"], time=post["time"])
+        listed += [(it.score, it.tag.lower() in post["tags"]) for it in found]
+        tagger.apply({key: post[key] for key in ("user", "resource", "tags", "time", "text")})
+    scores, hits = zip(*listed[len(listed) // 2 :], strict=True)
+    assert sum(scores) == pytest.approx(sum(hits), rel=0.25)
 
 
 def assert_calibrated(data):

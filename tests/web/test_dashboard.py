@@ -88,6 +88,7 @@ def test_a_post_can_be_saved_and_users_are_named(page, embedded):
     field.press_sequentially("tea,")
     page.get_by_role("button", name="Save post").click()
     expect(offered).to_have_text(["tea"])
+    page.mouse.move(0, 0)
     expect(page.locator("#users button")).to_have_text(["bob", "ada"])  # They have then moved.
     page.get_by_role("button", name="ada", exact=True).click()
     expect(offered).to_have_text(["python"])

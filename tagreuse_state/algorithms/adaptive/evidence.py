@@ -33,6 +33,7 @@ _CASE = np.dtype(
         ("has_private", "?"),  # whether there are any, and they are not
         ("private_posts", "i8"),
         ("has_content", "?"),  # whether the features `OF_CONTENT` are measured
+        ("is_blank", "?"),  # whether it has no word and no vector
         ("user", "i8"),
         ("posts", "i8"),  # how many the user has
         ("posts_read", "i8"),

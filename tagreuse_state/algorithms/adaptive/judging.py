@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 from tagreuse_state.algorithms.adaptive.evidence import Evidence, zero
 from tagreuse_state.algorithms.adaptive.kinds import measure_traits, measure_wording
-from tagreuse_state.algorithms.adaptive.network import Network, Pass, explain, learn, predict
+from tagreuse_state.algorithms.adaptive.network import (
+    Network,
+    Pass,
+    calibrate,
+    explain,
+    learn,
+    predict,
+)
 from tagreuse_state.compiled.binding import of_one_type
 from tagreuse_state.compiled.bundles import by_value
 from tagreuse_state.compiled.jit import inlined, kernel
@@ -22,6 +29,7 @@ class Hearing(NamedTuple):
     post: int
     slot: int
     """Its place in the rankings, or -1."""
+    calibrates: int
     learns: int
     credits: int
     """Whether the factors that spoke for the right tags are noted."""
@@ -47,7 +55,7 @@ class Judge(NamedTuple):
         if hearing.slot >= 0:
             at, rankings = (hearing.slot, self.column), hearing.rankings
             select_best(evidence, tags, run.chances, True, rankings.tags[at], rankings.scores[at])
-        if not (hearing.learns and len(tags)):
+        if not (hearing.calibrates and len(tags)):
             return
         post, credit = state.posts.rows[hearing.post], edit(self.network.progress, 1).credit
         zero(right[: len(tags)])
@@ -57,7 +65,9 @@ class Judge(NamedTuple):
                 right[place - typed] = True
                 if hearing.credits:
                     explain(self.network, evidence.case.has_content, place, run, credit[:])
-        learn(self.network, evidence.case, right[: len(tags)], post.size - typed, run)
+        calibrate(self.network, evidence.case, right[: len(tags)], run)
+        if hearing.learns:
+            learn(self.network, evidence.case, right[: len(tags)], post.size - typed, run)
 
 
 @inlined

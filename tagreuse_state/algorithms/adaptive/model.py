@@ -46,7 +46,7 @@ _SWITCHED_OFF = {
     "meaning": ["meanings"],
 }
 _POSTS_AT_ONCE = 4_000
-_HEARING = Hearing(0, 0, 0, 0, Rankings.blank(0, 0, 0))
+_HEARING = Hearing(0, 0, 0, 0, 0, Rankings.blank(0, 0, 0))
 _MAYBE_PRIVATE = PRIVATE | KEEPS_PRIVACY
 _ROW_FOR_ROW = "users", "resources", "posts", "tags"
 """The tables that have a row for each of the folksonomy's."""

@@ -98,6 +98,8 @@ def new_network(seed: int) -> Network:
             content_means=("f4", _CONTENT),
             correction=("f4", 2),  # of scores with content: to their offset and their log scale
             correction_squares=("f4", 2),
+            blank_correction=("f4", 2),  # likewise without, where other posts have content
+            blank_correction_squares=("f4", 2),
         ),
         table_of(len(OF_CONTENT), weights=("f4", _HIDDEN), squares=("f4", _HIDDEN)),
         table_of(0, key="i8", weights=("f4", _GATES), squares=("f4", _GATES)),
@@ -193,9 +195,11 @@ def predict(network: Network, evidence: Evidence, first: int, run: Pass) -> None
             )
     for place in range(count):
         run.scores[place] = _score(network, gates, run.layers[place], case.has_content)
-    offset, scale = progress.correction[0], math.exp(progress.correction[1])
+    correction = progress.correction if case.has_content else progress.blank_correction
+    offset, scale = correction[0], math.exp(correction[1])
     for place in range(count):
-        score = offset + scale * run.scores[place] if case.has_content else run.scores[place]
+        score = run.scores[place]
+        score = offset + scale * score if case.has_content or case.is_blank else score
         run.chances[place] = 1 / (1 + math.exp(-score))
 
 
@@ -236,8 +240,6 @@ def learn(network: Network, case: Row, right: NDArray[np.bool_], size: int, run:
     Each right tag has a softmax loss against all the wrong ones, which makes a good order. A
     logistic loss on every candidate makes the scores read as chances.
     """
-    if case.has_content and not case.has_private:
-        _correct(edit(network.progress, 1), right, run)
     odds, wrong, pressure = run.scores, 1e-30, 0.0
     for place in range(len(right)):
         odds[place] = math.exp(min(run.scores[place], 50.0))
@@ -311,15 +313,25 @@ def learn(network: Network, case: Row, right: NDArray[np.bool_], size: int, run:
 
 
 @inlined
-def _correct(progress: Row, right: NDArray[np.bool_], run: Pass) -> None:
-    """Platt scaling of the scores that may be listed. Cautious steps would take long to do it."""
-    slopes = run.gates[2].all
+def calibrate(network: Network, case: Row, right: NDArray[np.bool_], run: Pass) -> None:
+    """Platt scaling of the scores that may be listed, which changes no order.
+
+    With content, cautious steps would take long to do it. Where posts have content, nothing else
+    would do it for a blank form.
+    """
+    after_content = case.is_blank and network.progress.rows[1].content_lessons > 0
+    if case.has_private or not (case.has_content or after_content):
+        return
+    progress, slopes = edit(network.progress, 1), run.gates[2].all
     slopes[0] = slopes[1] = 0
     for place in range(len(right)):
-        error = (run.chances[place] - right[place]) * (run.scores[place] > _LIKELY_LISTED)
+        counts = case.is_blank or run.scores[place] > _LIKELY_LISTED
+        error = (run.chances[place] - right[place]) * counts
         slopes[0] += error
         slopes[1] += error * run.scores[place]
-    _step(progress.correction, progress.correction_squares, slopes, 0, 2, _CORRECTION_RATE)
+    correction = progress.blank_correction if case.is_blank else progress.correction
+    squares = progress.blank_correction_squares if case.is_blank else progress.correction_squares
+    _step(correction, squares, slopes, 0, 2, _CORRECTION_RATE)
 
 
 @inlined

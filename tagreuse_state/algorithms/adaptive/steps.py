@@ -45,7 +45,7 @@ from tagreuse_state.suggesting.clues import Clues, offer
 _EAGER_POSTS = 5000
 _FULL_HISTORY = 25
 _RAREST_LESSON = 1 / 16
-_TYPING_LESSON_EVERY = 8
+_TYPING_LESSON_EVERY = _BLANK_EVERY = 8
 
 
 class Desk(NamedTuple):
@@ -93,12 +93,17 @@ class Ranker(NamedTuple):
         else:
             lessons = _lessons(memory.everyone.rows[1].clock, self.seed, public_posts, post.size)
         lessons *= not post.flags & HELD_OUT
+        read, clock = self.search.terms.head, memory.everyone.rows[1].clock
+        also_blank = lessons > 0 and not is_private and read.terms > read.distinct
+        also_blank &= clock < _EAGER_POSTS or clock % _BLANK_EVERY == 0
 
         # Turn 0 ranks. Turn 1 learns: from a public post as though the user had no private ones.
         # Turn 2 learns again, as though half of the tags had been typed.
+        # A last turn may leave the content out, and only calibrates.
         ranked_alike = step.slot >= 0 and lessons > 0 and (is_private or not private_posts)
-        for turn in range((step.slot < 0) + ranked_alike, lessons + 1):
-            typed = self.typed[: min(post.size, TAGS_READ) // 2 if turn == 2 else 0]
+        for turn in range((step.slot < 0) + ranked_alike, lessons + 1 + also_blank):
+            lesson = turn * (turn <= lessons)
+            typed = self.typed[: min(post.size, TAGS_READ) // 2 if lesson == 2 else 0]
             for place in range(len(typed)):
                 typed[place] = state.assignments.rows[post.first_assignment + place].tag
             self.cases[0] += 1
@@ -112,13 +117,13 @@ class Ranker(NamedTuple):
             for place in range(evidence.case.posts_read):
                 lately[place] = evidence.history[place]
             recall(state, memory, evidence)
-            _gather(self, desk, state, step.index)
+            _gather(self, desk, state, step.index, turn > lessons)
             slot = step.slot if turn == ranked_alike else -1
             for tag in evidence.candidates.tags[: evidence.candidates.head.listed * (slot >= 0)]:
                 now, noted = state.tags.rows[tag], evidence.rows[tag]
                 noted.posts, noted.first_use = now.posts, now.first_use
             credits = int(turn == 1 and not is_private)
-            hearing = Hearing(step.post, slot, turn, credits, step.rankings)
+            hearing = Hearing(step.post, slot, turn, lesson, credits, step.rankings)
             hand_over(step.board, LEARNING, desk.bound_judge[0], state, hearing)
 
         count_post(state, self.mentions, step.post, 1, self.search.terms)
@@ -128,19 +133,20 @@ class Ranker(NamedTuple):
 
 
 @kernel
-def _gather(ranker: Ranker, desk: Desk, state: Folksonomy, index: int) -> None:
+def _gather(ranker: Ranker, desk: Desk, state: Folksonomy, index: int, blank: bool) -> None:
     """Add to an open case all the evidence that later posts would change."""
     memory, evidence = ranker.memory, desk.judge.evidence
     propose_shared(state, memory, evidence)
-    if ranker.search.terms.head.terms:
+    read = ranker.search.terms.head
+    evidence.case.is_blank = blank or not read.terms
+    if not evidence.case.is_blank:
         visit(desk.reader[0], state, index)
     fetch_counts(state, memory, evidence)
     measure_counts(state, memory, evidence)
     measure_others(memory, evidence)
     measure_history(state, memory, evidence)
-    measure_precedents(
-        state, ranker.mentions.signatures.rows, ranker.search.terms.head.signature, evidence
-    )
+    title = 0 if blank else read.signature
+    measure_precedents(state, ranker.mentions.signatures.rows, title, evidence)
     measure_relations(state, memory, evidence)
 
 
@@ -176,7 +182,7 @@ class Answerer(NamedTuple):
             reread(state, memory, clues, self.partners, evidence)
         else:
             recall(state, memory, evidence)
-        _gather(ranker, ranker.desk, state, step.index)
+        _gather(ranker, ranker.desk, state, step.index, False)
         score(judge, state, 0)
         tags = evidence.candidates.tags[: evidence.candidates.head.listed]
         offer(clues, tags, judge.run.chances, True)
