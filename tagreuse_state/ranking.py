@@ -101,10 +101,15 @@ def select_best(
             place -= 1
         best_tags[place], best_scores[place] = tag, score
         if count == room:
-            floor = best_scores[room - 1]
-            if ties_by_popularity:
-                floor -= 2 * _TIE * abs(floor) + 1e-300
+            last = best_scores[room - 1]
+            floor = below_ties(last) if ties_by_popularity else last
     return count
+
+
+@inlined
+def below_ties(score: float) -> float:
+    """A score that loses to this one whatever settles ties."""
+    return score - (2 * _TIE * abs(score) + 1e-300)
 
 
 @inlined

@@ -126,7 +126,7 @@ def with_room(table: Table, extra: int, growth: float = 1) -> Table:
         spare = max(needed // 8, min(needed, SMALL // table.rows.itemsize))
         derived = "saved" not in (table.rows.dtype.names or ["saved"])
         table = table._replace(rows=enlarged(table.rows, size, needed + spare, index=derived))
-        if len(table.rows) > len(table.journal):
+        if len(table.rows) > len(table.journal):  # Addresses are cheap, and mapping them isn't.
             journal, journaled = untouched(4 * len(table.rows), "i8"), table.head["journaled"]
             journal[:journaled] = table.journal[:journaled]
             table = table._replace(journal=journal)

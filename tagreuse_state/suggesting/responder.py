@@ -92,7 +92,7 @@ class Responder:
         return [
             Suggestion(spelling, score, list(keys), why)
             for spelling, score, (keys, why) in zip(spellings, scores, reasons, strict=False)
-            if score >= (question.min_score or score)
+            if score >= (question.min_score or -np.inf)
         ]
 
     def _write_down(self, asked: Asked, k: int) -> None:

@@ -17,7 +17,7 @@ from tagreuse_state.memory.threshold import (
     may_see,
     public_posts,
 )
-from tagreuse_state.ranking import NOT_OFFERED, Query, select_best
+from tagreuse_state.ranking import NOT_OFFERED, Query, below_ties, select_best
 from tagreuse_state.suggesting.clues import OWN, SHARED, Clues, investigate, list_own_tags, typed_of
 from tagreuse_state.suggesting.completion import TagRows, completes
 from tagreuse_state.suggesting.matching import AT_START, CLOSE, WITHIN
@@ -103,9 +103,11 @@ def _list_fitting(state: Folksonomy, clues: Clues, level: int, best: NDArray[np.
             main = main_tag(state, tag)
             if not scratch.marks[main]:
                 scratch.fitting[count], scratch.fitting_scores[count] = main, NOT_OFFERED
-                scratch.rows[main].posts = public_posts(state, head, main)
-                scratch.rows[main].first_use = first_use(state, head, main)
-                floor = _raised(best, count, score)
+                if head.by_popularity:  # Otherwise even a poor synonym's place settles ties.
+                    scratch.rows[main].posts = public_posts(state, head, main)
+                    scratch.rows[main].first_use = first_use(state, head, main)
+                    _insert(best, count, score)
+                    floor = below_ties(best[-1]) if count >= len(best) else floor
                 count += 1
                 scratch.marks[main] = -count
             at = -scratch.marks[main] - 1
@@ -116,8 +118,8 @@ def _list_fitting(state: Folksonomy, clues: Clues, level: int, best: NDArray[np.
 
 
 @inlined
-def _raised(best: NDArray[np.float64], count: int, score: float) -> float:
-    """Add a score to the best of so many, and return one that could not even tie with the last."""
+def _insert(best: NDArray[np.float64], count: int, score: float) -> None:
+    """Add a score to the best of so many."""
     place = min(count, len(best))
     while place and best[place - 1] < score:
         place -= 1
@@ -125,7 +127,6 @@ def _raised(best: NDArray[np.float64], count: int, score: float) -> float:
             best[place + 1] = best[place]
     if place < len(best):
         best[place] = score
-    return float(best[-1] - 1e-9 * abs(best[-1]) - 1e-300) if count >= len(best) else NOT_OFFERED
 
 
 @kernel

@@ -17,7 +17,7 @@ def posts_about_a_hub(count, start):
     draw = random.Random(start)
     tags = [[f"t{int(900 * draw.random() ** 4)}", f"own{n}"] for n in range(start, start + count)]
     return [
-        Post(f"u{draw.randrange(40)}", f"r{n}", ["hub" if n % 99 else "niche", *others], float(n))
+        Post(f"u{draw.randrange(40)}", f"r{n}", ["hub" if n % 300 else "niche", *others], float(n))
         for n, others in enumerate(tags, start)
     ]
 
@@ -28,7 +28,8 @@ def test_they_are_the_most_frequent_shared_ones_whatever_has_changed():
 
     def check():
         users = Counter(tag for _, tag in {(it.user, tag) for it in posts for tag in it.tags})
-        for given, people in ("niche", 2), ("hub", 3), ("hub", 20), ("hub", 3):
+        # Another threshold starts afresh, so the same one comes before and after each change.
+        for given, people in ("hub", 3), ("niche", 2), ("hub", 20), ("hub", 3):
             counts = Counter(tag for it in posts if given in it.tags for tag in set(it.tags))
             shared = {tag: n for tag, n in counts.items() if tag != given and users[tag] >= people}
             ask(engine, "u1", given=[given], min_people=people)

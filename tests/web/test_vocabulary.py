@@ -191,3 +191,12 @@ def test_so_does_a_replay(export, worker):
     tagreuse("replay", export, "--protocol", "all", "--run", client.run, **worker.environment)
     tagreuse("watch", client.run, "--json", **worker.environment)
     assert sorted(client.tags(user="new")) == ["good", "iOS"]
+
+
+def test_a_tie_with_a_synonym_is_settled_alike_for_any_k():
+    tagger = Recommender()
+    for number, tag in enumerate(["main"] * 3 + ["x"] * 3 + ["syn", "a", "a", "b", "b"]):
+        tagger.learn("ann", f"r{number}", [tag], 100 + number)
+    tagger.set_vocabulary(synonyms={"syn": "main"})
+    lists = [tagger.suggest("ann", k=k, algorithm="frequency") for k in (1, 2)]
+    assert [[it.tag for it in found] for found in lists] == [["main"], ["main", "x"]]
