@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -82,11 +83,12 @@ def in_python(folder: Path, sample: list[Fields], size: str) -> Iterator[Row]:
     with Recommender(folder) as tagger:
         seconds = [timed(lambda it=it: tagger.suggest(**it)) for it in questions(sample)]
         yield latency_row(f"`Recommender.suggest` on {size}", seconds, 1)
-        seconds = [
-            timed(lambda it=it, n=n: tagger.learn(it["user"], f"python{n}", it["tags"]))
-            for n, it in enumerate(sample[:1000])
-        ]
-        yield latency_row("`Recommender.learn` on the same, each post on disk", seconds)
+        learning, asking = [], []
+        for n, (it, question) in enumerate(zip(sample[:1000], questions(sample), strict=False)):
+            learning.append(timed(partial(tagger.learn, it["user"], f"python{n}", it["tags"])))
+            asking.append(timed(partial(tagger.suggest, **question)))
+        yield latency_row("`Recommender.learn` on the same, each post on disk", learning)
+        yield latency_row("The first suggestion after each of those", asking)
 
 
 def embedded(state: Path, sample: list[Fields], size: str) -> Iterator[Row]:
@@ -133,7 +135,7 @@ def through_kafka(rig: Rig, file: Path, sample: list[Fields], size: str) -> Iter
     with ThreadPoolExecutor(1) as pool:
         finished = pool.submit(eventually, lambda: not replaying(), 1800)
         seconds = drive(worker.url, itertools.cycle(calls), until=finished.done)
-    yield latency_row(f"Worker: {RATE} suggestions/s from a run being replayed", seconds, 50)
+    yield latency_row(f"Worker: {RATE} suggestions/s from a run being replayed", seconds, 25)
     yield latency_row(f"Worker: the same on {size}, at rest", drive(worker.url, calls), 5)
 
     def post_and_see(tag: str) -> None:
